@@ -1,0 +1,36 @@
+# Thin entry points. CMake does the building and scripts/ the rest.
+BUILD ?= build
+PREFIX ?= /usr/local
+
+.PHONY: build configure demo test bench image install lint docs clean
+
+build: configure
+	cmake --build $(BUILD) --target spillway
+
+configure:
+	@scripts/setup.sh build
+	@test -f $(BUILD)/build.ninja || CXX=clang++ cmake -S . -B $(BUILD) -G Ninja
+
+demo: build
+	@scripts/demo.sh $(BUILD)
+
+test: configure
+	@scripts/test.sh $(BUILD) $(TIERS)
+
+bench: configure
+	@scripts/bench.sh $(BUILD) $(ONLY)
+
+image: build
+	scripts/image.sh $(BUILD)/bin/spillway $(BUILD)/spillway-image.tar
+
+install: build
+	cmake --install $(BUILD) --prefix $(PREFIX)
+
+lint: configure
+	@scripts/lint.sh
+
+docs: build
+	scripts/docs.sh
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,1 @@
+spillway_library(DEPS sdk spdlog::spdlog OpenSSL::SSL ${PROMETHEUS_CORE})

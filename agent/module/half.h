@@ -1,0 +1,45 @@
+// What a host, the agent or the cluster component, asks of one half of a module.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <string>
+#include <vector>
+
+#include "agent/config/snapshot.h"
+#include "sdk/pod.h"
+
+namespace grpc {
+class Service;
+}
+
+namespace spillway::module {
+
+// One line for `spillway status` or `spillway explain`.
+struct Note {
+  std::string text;
+  // Something that an operator should mend.
+  bool problem = false;
+};
+
+// The host calls ApplyConfig, then Start, then ApplyConfig at each change, then Stop, never two at
+// once. The const methods come from any thread, at any time after the first ApplyConfig.
+class Half {
+ public:
+  virtual ~Half() = default;
+
+  virtual void ApplyConfig(const config::Snapshot& config) = 0;
+  // Returns promptly: caches may not have synced, and the API server may be away.
+  virtual absl::Status Start() = 0;
+  // Returns once the half's threads have ended.
+  virtual void Stop() = 0;
+
+  virtual std::vector<Note> Status() const { return {}; }
+  virtual std::vector<Note> Explain(const Pod&) const { return {}; }
+  // False once a restart is the only cure. It fails /healthz.
+  virtual bool Alive() const { return true; }
+  // Served on the admin socket. The half owns them.
+  virtual std::vector<grpc::Service*> Services() { return {}; }
+};
+
+}  // namespace spillway::module

@@ -1,0 +1,15 @@
+# The one binary. It takes every object of every library, because modules, config sections,
+# built-in plugins and subcommands register themselves and nothing refers to them by name.
+get_property(libraries GLOBAL PROPERTY SPILLWAY_LIBRARIES)
+
+# Rewritten only when the commit changes, so that a build with nothing to do links nothing.
+add_custom_target(version BYPRODUCTS ${SPILLWAY_GENERATED}/version.cc
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION}
+          -DOUTPUT=${SPILLWAY_GENERATED}/version.cc -P ${PROJECT_SOURCE_DIR}/cmake/version.cmake)
+
+add_executable(spillway ${SPILLWAY_GENERATED}/version.cc)
+target_link_libraries(spillway PRIVATE ${libraries})
+foreach(library IN LISTS libraries)
+  target_sources(spillway PRIVATE $<TARGET_OBJECTS:${library}>)
+endforeach()
+install(TARGETS spillway)

@@ -1,0 +1,1 @@
+spillway_library(DEPS proto_k8s)
