@@ -51,6 +51,8 @@ struct SectionType {
   std::type_index type;
   // Visits a struct that starts at its defaults, and returns it.
   std::function<std::shared_ptr<const void>(Fields&)> visit;
+  // Visits a copy of a struct that `visit` returned.
+  std::function<void(const void*, Fields&)> inspect;
 };
 
 std::vector<SectionType>& RegisteredSections();
@@ -59,11 +61,15 @@ std::vector<SectionType>& RegisteredSections();
 template <typename T>
 struct Section {
   Section(const char* key, const char* doc) {
-    RegisteredSections().push_back({key, doc, typeid(T), [](Fields& fields) {
-                                      auto section = std::make_shared<T>();
-                                      section->Describe(fields);
-                                      return section;
-                                    }});
+    const auto visit = [](Fields& fields) {
+      auto section = std::make_shared<T>();
+      section->Describe(fields);
+      return section;
+    };
+    const auto inspect = [](const void* section, Fields& fields) {
+      T(*static_cast<const T*>(section)).Describe(fields);
+    };
+    RegisteredSections().push_back({key, doc, typeid(T), visit, inspect});
   }
 };
 

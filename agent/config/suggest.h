@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace spillway::config {
+
+// What the writer of an unknown key probably meant, as the end of a sentence. `siblings` are the
+// keys allowed in its place.
+std::string SuggestKey(const std::string& unknown, const std::vector<std::string>& siblings);
+
+}  // namespace spillway::config
