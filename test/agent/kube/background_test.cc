@@ -1,0 +1,161 @@
+// The parts with threads of their own: informers, work queues and the Event recorder.
+#include <absl/strings/match.h>
+#include <absl/synchronization/notification.h>
+
+#include <atomic>
+#include <nlohmann/json.hpp>
+
+#include "agent/kube/election.h"
+#include "agent/kube/informer.h"
+#include "agent/kube/work_queue.h"
+#include "test/agent/kube/fake/fake_client.h"
+#include "test/support/support.h"
+
+namespace spillway::kube {
+namespace {
+
+using test::Eventually;
+using test::FakeClient;
+using ::testing::ElementsAre;
+
+Json Object(const std::string& name, const std::string& uid, int version) {
+  return {{"metadata", {{"name", name}, {"uid", uid}, {"resourceVersion", absl::StrCat(version)}}}};
+}
+
+Response List(int version, const std::vector<Json>& items, const std::string& next = "") {
+  return test::Ok(
+      Dump({{"metadata", {{"resourceVersion", absl::StrCat(version)}, {"continue", next}}},
+            {"items", items}}));
+}
+
+std::string Line(const std::string& type, const Json& object) {
+  return Dump({{"type", type}, {"object", object}}) + "\n";
+}
+
+Codec<std::string> Uids() {
+  return FromJson<std::string>([](const Json& json) { return Text(json, "metadata.uid"); });
+}
+
+TEST(Informer, ResumesFromABookmarkAndListsAgainAfter410) {
+  absl::Notification subscribed;
+  int lists = 0;
+  FakeClient client([&](const Request& request) {
+    subscribed.WaitForNotification();
+    const auto has = [&](const char* text) { return absl::StrContains(request.path, text); };
+    if (has("continue=more")) return List(5, {Object("b", "b1", 2)});
+    if (!has("watch=")) {
+      return lists++ == 0 ? List(5, {Object("a", "a1", 1)}, "more")
+                          : List(20, {Object("a", "a2", 12), Object("c", "c1", 6)});
+    }
+    if (has("resourceVersion=5&")) {
+      for (const char byte :
+           Line("ADDED", Object("c", "c1", 6)) + Line("BOOKMARK", Object("", "", 9))) {
+        request.on_data({&byte, 1});
+      }
+    } else if (has("resourceVersion=9&")) {
+      request.on_data(Line("ERROR", {{"code", 410}}));
+    } else {
+      return test::Hang(request);
+    }
+    return test::Ok();
+  });
+  std::vector<std::string> seen;
+  const Informer<std::string> informer(client, {.resource = kNodes}, Uids());
+  Subscription subscription = informer.Subscribe([&](const auto& before, const auto& after) {
+    seen.push_back(absl::StrCat(before ? *before : "", ">", after ? *after : ""));
+  });
+  subscribed.Notify();
+  ASSERT_TRUE(Eventually([&] { return informer.Get("a") && *informer.Get("a") == "a2"; }));
+  subscription.reset();
+  EXPECT_THAT(seen, ElementsAre(">a1", ">b1", ">c1", "b1>", "a1>", ">a2"));
+}
+
+TEST(Informer, AReplyThatIsNoListEmptiesNothing) {
+  std::atomic<int> lists = 0;
+  FakeClient client([&](const Request& request) {
+    if (absl::StrContains(request.path, "watch=")) return test::Refusal(410, "Expired");
+    return lists++ == 0 ? List(5, {Object("a", "a1", 1)}) : test::Ok("<html>a proxy</html>");
+  });
+  const Informer<std::string> informer(client, {.resource = kNodes}, Uids());
+  ASSERT_TRUE(Eventually([&] { return lists > 2; }));
+  EXPECT_EQ(informer.size(), 1);
+  EXPECT_FALSE(informer.health().ok());
+}
+
+TEST(Cache, ListsOneNamespace) {
+  Cache<int> cache;
+  for (const char* key : {"a/x", "a/y", "ab/x", "a-b/x"}) cache.Put(key, 1);
+  EXPECT_EQ(cache.List("a").size(), 2);
+  EXPECT_EQ(cache.List().size(), 4);
+}
+
+TEST(WorkQueue, AKeyAddedWhileHeldComesBackOnce) {
+  WorkQueue queue;
+  queue.Add("a");
+  queue.Add("a");
+  EXPECT_EQ(queue.Get({}), "a");
+  queue.Add("a");
+  queue.Add("a");
+  EXPECT_EQ(queue.size(), 0);
+  queue.Done("a");
+  EXPECT_EQ(queue.size(), 1);
+}
+
+TEST(WorkQueue, TheEarliestTimerCounts) {
+  WorkQueue queue;
+  queue.AddAfter("a", absl::Hours(1));
+  queue.AddAfter("a", absl::Milliseconds(1));
+  queue.AddAfter("a", absl::Hours(2));
+  EXPECT_EQ(queue.Get({}), "a");
+}
+
+TEST(WorkQueue, BackoffDoublesToItsLimit) {
+  EXPECT_EQ(Backoff{}.Delay(2), absl::Milliseconds(20));
+  EXPECT_EQ(Backoff{}.Delay(1'000'000), absl::Seconds(1));
+}
+
+TEST(Workers, RetryUntilSuccess) {
+  WorkQueue queue;
+  std::atomic<int> calls = 0;
+  const Workers workers("test", queue, 2, [&](const std::string&) {
+    return ++calls < 3 ? absl::UnavailableError("away") : absl::OkStatus();
+  });
+  queue.Add("a");
+  EXPECT_TRUE(Eventually([&] { return calls == 3 && queue.Failures("a") == 0; }));
+}
+
+TEST(EventRecorder, KeepsTheNewestWhileTheServerIsAway) {
+  std::atomic<bool> away = true;
+  std::vector<std::string> stored;
+  FakeClient client([&](const Request& request) {
+    if (away) return Response{};
+    stored.push_back(Text(ParseJson(request.body), "reason"));
+    return test::Ok();
+  });
+  EventRecorder events(client, "spillway", "node", 2);
+  events.Record({.object = {.name = "p"}, .reason = "A"});
+  ASSERT_TRUE(Eventually([&] { return !client.Requests().empty(); }));
+  for (const char* reason : {"B", "C", "D"})
+    events.Record({.object = {.name = "p"}, .reason = reason});
+  away = false;
+  ASSERT_TRUE(events.Flush(absl::Seconds(30)));
+  EXPECT_THAT(stored, ElementsAre("A", "C", "D"));
+  EXPECT_EQ(events.dropped(), 1);
+}
+
+TEST(Term, SendsNothingOnceOver) {
+  FakeClient client;
+  Term term(client, absl::Hours(1));
+  EXPECT_TRUE(term.Send({.method = "PATCH", .timeout = absl::Hours(2)}).ok());
+  EXPECT_LE(client.Requests().back().timeout, absl::Hours(1));
+  term.End();
+  EXPECT_FALSE(term.Send({.method = "PATCH"}).ok());
+
+  Term lapsed(client, absl::ZeroDuration());
+  lapsed.Extend(absl::Hours(1));
+  EXPECT_FALSE(lapsed.Send({.method = "PATCH"}).ok());
+  EXPECT_EQ(client.Requests().size(), 1);
+}
+
+}  // namespace
+}  // namespace spillway::kube
