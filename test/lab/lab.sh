@@ -9,10 +9,11 @@
 #   lab.sh image NAME DIR ENTRY...     make image NAME from root directory DIR and import it
 #   lab.sh import TAR                  import an OCI or docker archive on every node
 #   lab.sh restart-kubelet             apply the current kubelet settings to node $LAB_NODE
+#   lab.sh pack                        only write the built-in images to $LAB_STATE/images
 #   lab.sh check                       say why the lab cannot run here, if it cannot
 #   lab.sh down                        stop everything; remove the cgroups and the state
 #
-# Built-in images: lab.local/busybox:1, lab.local/hog:1 (see hog.c), lab.local/pause:1.
+# Built-in images: lab.local/busybox:1, lab.local/hog:1 (hog.c), lab.local/web:1 (web.c), lab.local/pause:1.
 # Settings are the LAB_* environment variables at the top of this file.
 set -euo pipefail
 
@@ -132,6 +133,8 @@ cmd_up() {
     in_node 1 curl -sf -m 1 --cacert "$PKI/ca.crt" https://10.96.0.1/readyz
   log "up in $SECONDS s"
 }
+
+cmd_pack() { make_builtin_images; }
 
 cmd_add-node() {
   local n

@@ -21,7 +21,7 @@ pack_image() {
 
 make_builtin_images() {
   local root=$LAB_STATE/rootfs applet
-  mkdir -p "$root"/{pause,hog,busybox/bin} "$LAB_STATE/images"
+  mkdir -p "$root"/{pause,hog,web,busybox/bin} "$LAB_STATE/images"
   mkdir -m 1777 "$root/busybox/tmp"
   cc -static -Os -o "$root/pause/pause" -x c - <<'C'
 #include <signal.h>
@@ -29,11 +29,13 @@ make_builtin_images() {
 int main(void) { signal(SIGTERM, _exit); signal(SIGCHLD, SIG_IGN); for (;;) pause(); }
 C
   cc -static -O2 -o "$root/hog/hog" "$HERE/hog.c"
+  cc -static -O2 -pthread -o "$root/web/web" "$HERE/web.c"
   cp "$(command -v busybox)" "$root/busybox/bin/"
   for applet in $(busybox --list | grep -vx busybox); do ln -s busybox "$root/busybox/bin/$applet"; done
   {
     pack_image lab.local/pause:1 "$root/pause" /pause
     pack_image lab.local/hog:1 "$root/hog" /hog
+    pack_image lab.local/web:1 "$root/web" /web
     pack_image lab.local/busybox:1 "$root/busybox" /bin/sh
   } >/dev/null
 }

@@ -91,6 +91,8 @@ setup_mounts() {
   done
 
   mkdir -p "$dir/var-lib" "$dir/var-log"
+  cp -a /etc "$dir/etc"  # so that hostPath volumes make no folder in the host's
+  mount --bind "$dir/etc" /etc
   mount --bind "$dir/var-lib" /var/lib
   mount --bind "$dir/var-log" /var/log
   mount -t tmpfs -o mode=755 tmpfs /run

@@ -1,0 +1,88 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: spillwaynodes.spillway.dev
+spec:
+  group: spillway.dev
+  scope: Cluster
+  names: {kind: SpillwayNode, plural: spillwaynodes, singular: spillwaynode}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      additionalPrinterColumns:
+        - {name: Level, type: string, jsonPath: .status.level}
+        - {name: Plugins, type: integer, jsonPath: .status.pluginCount}
+        - {name: Config, type: string, jsonPath: .status.configHash}
+        - {name: Version, type: string, jsonPath: .status.version}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Dry-Run, type: boolean, jsonPath: .status.dryRun, priority: 1}
+        - {name: Breaker, type: boolean, jsonPath: .spec.breaker.open, priority: 1}
+        - {name: Problems, type: string, jsonPath: .status.problems, priority: 1}
+      schema:
+        openAPIV3Schema:
+          description: Spillway's state for the Node of the same name.
+          type: object
+          properties:
+            spec:
+              description: What the cluster component's leader tells the agent.
+              type: object
+              properties:
+                breaker:
+                  description: While open, the agent lifts its taints and evicts only growers.
+                  type: object
+                  properties:
+                    open: {type: boolean}
+                    reason: {type: string}
+                ipgc:
+                  type: object
+                  properties:
+                    questions:
+                      description: Pods whose sandboxes the agent is asked about.
+                      type: array
+                      maxItems: 256
+                      items:
+                        type: object
+                        required: [id]
+                        properties:
+                          id: {type: string, maxLength: 64}
+                          podUID: {type: string, maxLength: 128}
+                          addresses:
+                            type: array
+                            maxItems: 16
+                            items: {type: string, maxLength: 64}
+            status:
+              description: What the agent reports.
+              type: object
+              properties:
+                level:
+                  description: "Memory pressure: none, soft, hard or critical."
+                  type: string
+                plugins:
+                  description: The eviction plugins in use.
+                  type: array
+                  items: {type: string}
+                pluginCount: {type: integer}
+                configHash:
+                  description: Equal on nodes whose effective configuration is equal.
+                  type: string
+                version: {type: string}
+                dryRun: {type: boolean}
+                problems:
+                  description: What an operator should mend.
+                  type: array
+                  items: {type: string}
+                ipgc:
+                  type: object
+                  properties:
+                    answers:
+                      type: array
+                      maxItems: 256
+                      items:
+                        type: object
+                        required: [id, state]
+                        properties:
+                          id: {type: string, maxLength: 64}
+                          state: {type: string, enum: [Gone, InUse, Unknown]}
+                          detail: {type: string, maxLength: 128}

@@ -1,0 +1,4 @@
+apiVersion: spillway.dev/v1alpha1
+kind: Config
+eviction:
+  dryRun: true

@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# Packs the container image, with no daemon and no registry: image.sh BINARY ARCHIVE
+# It holds the binary, its libraries and the CA roots. The same inputs give the same bytes. The
+# name is the one in deploy/daemonset/kustomization.yaml, or $IMAGE.
+set -euo pipefail
+
+die() { echo "image.sh: $*" >&2; exit 1; }
+(($# == 2)) || die "usage: image.sh BINARY ARCHIVE"
+binary=$1 archive=$2
+[[ -x $binary ]] || die "$binary is not a program; run make build"
+
+manifest=$(dirname "$0")/../deploy/daemonset/kustomization.yaml
+name=${IMAGE:-$(awk '/newName:/ {name = $2} /newTag:/ {print name ":" $2}' "$manifest" | tr -d '"')}
+[[ $name =~ ^[A-Za-z0-9._/:-]+$ ]] || die "'$name' is not an image name"
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+umask 022
+
+pack() { tar --sort=name --mtime=@0 --numeric-owner --owner=0 --group=0 --format=gnu -c "$@"; }
+digest() { openssl dgst -sha256 -r "$work/$1" | cut -d' ' -f1; }
+
+libraries=$(env -u LD_LIBRARY_PATH ldd "$binary")
+[[ $libraries != *"not found"* ]] || die "a library is missing: $(grep 'not found' <<<"$libraries")"
+mkdir -p "$work"/base/etc
+grep -oE '/[^ ]+' <<<"$libraries" | xargs cp --parents -L -t "$work/base" /etc/ssl/certs/ca-certificates.crt
+printf 'root:x:0:0::/:\nspillway:x:65532:65532::/:\n' >"$work/base/etc/passwd"
+echo 'hosts: files dns' >"$work/base/etc/nsswitch.conf"
+install -D "$binary" "$work/app/usr/bin/spillway"
+
+# Two layers, so that a node pulls only the binary for most upgrades.
+pack -C "$work/base" -f "$work/base.tar" .
+pack -C "$work/app" -f "$work/app.tar" .
+cat >"$work/config.json" <<JSON
+{"architecture": "$(dpkg --print-architecture)", "os": "linux",
+ "config": {"Entrypoint": ["/usr/bin/spillway"], "Env": ["PATH=/usr/bin"]},
+ "rootfs": {"type": "layers", "diff_ids": ["sha256:$(digest base.tar)", "sha256:$(digest app.tar)"]}}
+JSON
+echo "[{\"Config\": \"config.json\", \"RepoTags\": [\"$name\"], \"Layers\": [\"base.tar\", \"app.tar\"]}]" \
+  >"$work/manifest.json"
+pack -C "$work" -f "$archive.partial" manifest.json config.json base.tar app.tar
+mv "$archive.partial" "$archive"
+echo "$archive: $name"

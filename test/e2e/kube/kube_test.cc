@@ -1,0 +1,242 @@
+// agent/kube, and the agent's permissions, against the real API server.
+#include <absl/strings/match.h>
+
+#include <atomic>
+#include <nlohmann/json.hpp>
+
+#include "agent/kube/credentials.h"
+#include "agent/kube/election.h"
+#include "agent/kube/events.h"
+#include "agent/kube/informer.h"
+#include "agent/kube/work_queue.h"
+#include "test/e2e/support/cluster.h"
+#include "test/e2e/support/lab.h"
+
+namespace spillway::e2e {
+namespace {
+
+using kube::Json;
+using kube::kPods;
+using ::testing::HasSubstr;
+
+// A pod that no node runs, so it goes at once when deleted.
+kube::Response CreatePod(const std::string& ns, const std::string& name) {
+  Json pod = kube::ParseJson(R"({"spec": {"schedulerName": "nobody", "hostname": "undeclared",
+      "containers": [{"name": "c", "image": "lab.local/pause:1"}]}})");
+  pod["metadata"] = {{"name", name}};
+  return Api().Create(kPods.Collection(ns), pod);
+}
+
+TEST(Informer, FollowsPodsAsProtobufAcrossPages) {
+  ASSERT_OK(CreateNamespace("watch"));
+  for (const char* name : {"a", "b", "c"}) ASSERT_OK(CreatePod("watch", name).status());
+  const kube::Informer<Pod> pods(Api(), {.resource = kPods, .ns = "watch", .page_size = 2},
+                                 kube::FromProtobuf<Pod>());
+  ASSERT_TRUE(pods.WaitForSync(absl::Minutes(1)));
+  ASSERT_EQ(pods.size(), 3);
+  EXPECT_EQ(pods.Get("watch", "c")->metadata().managedfields_size(), 0);
+  EXPECT_THAT(pods.Get("watch", "c")->SerializeAsString(), HasSubstr("undeclared"));
+
+  ASSERT_OK(Api()
+                .Patch(kPods.Path("watch", "a"), kube::kMergePatch,
+                       {{"metadata", {{"labels", {{"k", "v"}}}}}})
+                .status());
+  ASSERT_OK(Api().Delete(kPods.Path("watch", "b"), {}).status());
+  ASSERT_TRUE(WaitUntil([&] { return !pods.Get("watch", "b"); }));
+  EXPECT_TRUE(FindLabel(*pods.Get("watch", "a"), "k"));
+}
+
+// Gives the first watch another query, and counts lists.
+class Rewriter : public kube::Client {
+ public:
+  explicit Rewriter(std::string query) : query_(std::move(query)) {}
+
+  kube::Response Send(const kube::Request& original) override {
+    kube::Request request = original;
+    const bool watch = request.on_data != nullptr;
+    if (watch && lists == 1) request.path.replace(request.path.find('?'), std::string::npos, query_);
+    kube::Response response = Api().Send(request);
+    if (!watch && response.ok()) ++lists;
+    return response;
+  }
+
+  std::atomic<int> lists = 0;
+
+ private:
+  const std::string query_;
+};
+
+TEST(Informer, WaitsForACrdAndListsAgainWhenItsVersionHasExpired) {
+  ASSERT_OK(Kubectl({"delete", "--ignore-not-found", "-f", "deploy/daemonset/spillwaynode-crd.yaml"}));
+  Rewriter client("?watch=1&resourceVersion=1");
+  const kube::Informer<Json> nodes(client, {.resource = kube::kSpillwayNodes}, kube::AsJson());
+  ASSERT_TRUE(WaitUntil([&] { return absl::IsNotFound(nodes.health()); }));
+  ASSERT_OK(Kubectl({"apply", "-f", "deploy/daemonset/spillwaynode-crd.yaml"}));
+  EXPECT_TRUE(WaitUntil([&] { return client.lists >= 2 && nodes.health().ok(); }));
+}
+
+TEST(Informer, ListsAgainAfterAnErrorEventInProtobuf) {
+  Rewriter client("?watch=1&sendInitialEvents=true&allowWatchBookmarks=true"
+      "&resourceVersionMatch=NotOlderThan&resourceVersion=999999999999");
+  const kube::Informer<Pod> pods(client, {.resource = kPods}, kube::FromProtobuf<Pod>());
+  EXPECT_TRUE(WaitUntil([&] { return client.lists >= 2 && pods.health().ok(); }));
+}
+
+TEST(Client, KnowsWhenTheNamedPodIsGone) {
+  ASSERT_OK(CreateNamespace("gone"));
+  ASSERT_OK(CreatePod("gone", "p").status());
+  const std::string path = kPods.Path("gone", "p");
+  const Json other = {{"metadata", {{"uid", "other"}}}};
+  for (const kube::Response& response :
+       {Api().Delete(path, {.uid = "other"}), // With no version named, the server would retry this one for ten seconds.
+Api().Evict("gone", "p", {.uid = "other", .resource_version = "1"}),
+        Api().Patch(path, kube::kMergePatch, other, kube::kProtobuf),
+        Api().Patch(path + "/status", kube::kStrategicPatch, other),
+        Api().Get(kPods.Path("gone", "absent"), kube::kProtobuf),
+        Api().Evict("gone", "absent", {})}) {
+    EXPECT_TRUE(response.Gone()) << response.status();
+  }
+  const kube::Response stale =
+      Api().Patch(path, kube::kMergePatch, {{"metadata", {{"resourceVersion", "1"}}}});
+  EXPECT_EQ(stale.code, 409);
+  EXPECT_FALSE(stale.Gone());
+  EXPECT_FALSE(Api().Get(kube::Resource{"no.such/v1", "things"}.Path("", "x")).Gone());
+  EXPECT_FALSE(Api().Delete(kPods.Path("gone", ""), {}).ok());
+  EXPECT_TRUE(GetPod("gone", "p"));
+}
+
+TEST(Client, ChecksTheServersName) {
+  kube::Credentials credentials = *kube::LoadCredentials("");
+  credentials.tls.server_name = "kubernetes.default.svc";
+  EXPECT_OK(kube::NewClient(credentials)->Get("/version").status());
+  credentials.tls.server_name = "other.invalid";
+  EXPECT_THAT(kube::NewClient(credentials)->Get("/version").message, HasSubstr("other.invalid"));
+}
+
+TEST(EventRecorder, CountsRepeats) {
+  kube::EventRecorder events(Api(), "spillway", "here");
+  for (int i = 0; i < 3; ++i) {
+    events.Record(
+        {.object = {.kind = "Node", .name = "n"}, .reason = "Thrice", .message = "\xff\n"});
+  }
+  ASSERT_TRUE(events.Flush(absl::Minutes(1)));
+  EXPECT_EQ(RunKubectl({"get", "events", "--field-selector=reason=Thrice", "-o=jsonpath={..count}"})
+                .output,
+            "3");
+}
+
+TEST(Elector, HandsOverOnExitWithoutWaitingForTheLease) {
+  std::atomic<int> leaders = 0;
+  const auto stand = [&](const char* identity) {
+    const kube::ElectionOptions options = {"default",      "handover",     identity,
+                                           absl::Hours(2), absl::Hours(1), absl::Minutes(30)};
+    return std::make_unique<kube::Elector>(Api(), options, [&](kube::Term& term) {
+      EXPECT_EQ(++leaders, 1);
+      kube::AwaitStop(term.stop_token());
+      --leaders;
+    });
+  };
+  auto first = stand("first");
+  ASSERT_TRUE(WaitUntil([&] { return first->leading(); }));
+  const auto second = stand("second");
+  ASSERT_TRUE(WaitUntil([&] { return second->holder() == "first"; }));
+  first.reset();
+  EXPECT_TRUE(WaitUntil([&] { return second->leading(); }));
+}
+
+TEST(Elector, ALeaderThatCannotRenewStopsBeforeAnotherStarts) {
+  class Cuttable : public kube::Client {
+   public:
+    kube::Response Send(const kube::Request& request) override {
+      return cut ? kube::Response{} : Api().Send(request);
+    }
+    std::atomic<bool> cut = false;
+  } link;
+  kube::ElectionOptions options = {"default",        "partition",      "first",
+                                   absl::Seconds(3), absl::Seconds(2), absl::Milliseconds(200)};
+  absl::Mutex mutex;
+  kube::Term* old_term = nullptr;
+  const auto publish = [&](kube::Term* term) {
+    const absl::MutexLock lock(&mutex);
+    old_term = term;
+  };
+  const kube::Elector first(link, options, [&](kube::Term& term) {
+    publish(&term);
+    link.cut = true;
+    kube::AwaitStop(term.stop_token());
+    publish(nullptr);
+  });
+  ASSERT_TRUE(WaitUntil([&] { return link.cut.load(); }));
+  options.identity = "second";
+  std::atomic<bool> took_over = false;
+  const kube::Elector second(Api(), options, [&](kube::Term&) {
+    const absl::MutexLock lock(&mutex);
+    EXPECT_FALSE(old_term && old_term->valid());
+    took_over = true;
+  });
+  EXPECT_TRUE(WaitUntil([&] { return took_over.load(); }));
+}
+
+// A client with a token of the agent's service account; `binding` ties it to a pod.
+std::unique_ptr<kube::Client> AsAgent(const std::vector<std::string>& binding) {
+  std::vector<std::string> command = {"create", "token", "-n", kSystemNamespace, "spillway-agent"};
+  command.insert(command.end(), binding.begin(), binding.end());
+  const kube::Credentials admin = *kube::LoadCredentials("");
+  return kube::NewClient(
+      {.server = admin.server, .tls = {.ca = admin.tls.ca}, .token = Kubectl(command).value()});
+}
+
+TEST(AgentPermissions, ReachOnlyItsOwnNode) {
+  for (const char* file : {"namespace", "spillwaynode-crd", "agent/rbac", "agent/policies"}) {
+    ASSERT_OK(Kubectl({"apply", "-f", absl::StrCat("deploy/daemonset/", file, ".yaml")}));
+  }
+  const std::string node = NodeNames().front();
+  ASSERT_OK(StartHog({.name = "own",
+                      .ns = kSystemNamespace,
+                      .node = node,
+                      .exits_on_sigterm = true,
+                      .spec = "serviceAccountName: spillway-agent"}));
+  ASSERT_OK(CreatePod("default", "foreign").status());
+  const auto agent = AsAgent({"--bound-object-kind=Pod", "--bound-object-name=own"});
+  const Json label = {{"metadata", {{"labels", {{"k", "v"}}}}}};
+  const auto patch = [&](const std::string& path, const Json& body) {
+    return agent->Patch(path, kube::kMergePatch, body).status();
+  };
+  const auto create = [&](const std::string& name) {
+    return agent
+        ->Create(kube::kSpillwayNodes.Collection(), {{"apiVersion", "spillway.dev/v1alpha1"},
+                                                     {"kind", "SpillwayNode"},
+                                                     {"metadata", {{"name", name}}}})
+        .status();
+  };
+  const std::string foreign = kPods.Path("default", "foreign");
+  const std::string own = kPods.Path(kSystemNamespace, "own");
+  const std::string own_node = kube::kNodes.Path("", node);
+  // The API server takes a moment to load each policy.
+  ASSERT_TRUE(WaitUntil([&] {
+    return absl::StrContains(patch(foreign + "?dryRun=All", label).message(), "own node") &&
+           absl::StrContains(patch(own_node + "?dryRun=All", label).message(), "taints");
+  }));
+
+  EXPECT_THAT(patch(foreign + "/status", label).message(), HasSubstr("own node"));
+  EXPECT_THAT(agent->Delete(foreign, {}).message, HasSubstr("own node"));
+  EXPECT_THAT(patch(own_node, {{"spec", {{"unschedulable", true}}}}).message(),
+              HasSubstr("taints"));
+  EXPECT_THAT(create("another").message(), HasSubstr("own node"));
+  EXPECT_THAT(AsAgent({})->Patch(own, kube::kMergePatch, label).message,
+              HasSubstr("names no node"));
+  EXPECT_EQ(agent->Get(kube::kSecrets.Collection(kSystemNamespace)).code, 403);
+
+  EXPECT_OK(patch(own, label));
+  EXPECT_OK(patch(own_node + "?dryRun=All",
+                  kube::ParseJson(R"({"spec":{"taints":[{"key":"k","effect":"NoSchedule"}]}})")));
+  EXPECT_OK(create(node));
+  EXPECT_OK(
+      patch(kube::kSpillwayNodes.Path("", node, "status"), {{"status", {{"level", "soft"}}}}));
+  EXPECT_OK(agent->Delete(own, {}).status());
+}
+
+}  // namespace
+}  // namespace spillway::e2e
+
+int main(int argc, char** argv) { return spillway::e2e::TestMain(argc, argv); }
