@@ -1,0 +1,143 @@
+#include "agent/cluster/certificate_keeper.h"
+
+#include <absl/strings/escaping.h>
+#include <absl/time/clock.h>
+
+#include <nlohmann/json.hpp>
+
+#include "agent/base/log.h"
+#include "agent/kube/work_queue.h"
+#include "sdk/status_macros.h"
+
+namespace spillway::cluster {
+namespace {
+
+using kube::Json;
+
+constexpr char kSecret[] = "spillway-webhook-tls";
+constexpr char kConfiguration[] = "spillway";
+constexpr kube::Resource kMutating{"admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations"};
+constexpr kube::Resource kValidating{"admissionregistration.k8s.io/v1",
+                                     "validatingwebhookconfigurations"};
+constexpr Metric kExpiry = {"spillway_webhook_certificate_expiry_timestamp_seconds",
+                            "When the certificate that this replica serves ends."};
+
+kube::Query Named(kube::Resource resource, const std::string& ns, const std::string& name) {
+  return {.resource = resource, .ns = ns, .field_selector = "metadata.name=" + name};
+}
+
+// Returns whether the bundle was there already. A configuration that has been deleted, as the
+// first step of an uninstall, is never made again.
+absl::StatusOr<bool> Publish(kube::Client& client, kube::Resource resource,
+                             const kube::Cache<Json>& cache, const std::string& bundle) {
+  const std::shared_ptr<const Json> configuration = cache.Get(kConfiguration);
+  if (!configuration) return cache.synced();
+  const std::string encoded = absl::Base64Escape(bundle);
+  Json stale = Json::array();
+  for (const Json& webhook : kube::Items(*configuration, "webhooks")) {
+    if (kube::Text(webhook, "clientConfig.caBundle") == encoded) continue;
+    stale.push_back({{"name", kube::Text(webhook, "name")}, {"clientConfig", {{"caBundle", encoded}}}});
+  }
+  if (stale.empty()) return true;
+  const Json patch = {
+      {"metadata", {{"resourceVersion", kube::Text(*configuration, "metadata.resourceVersion")}}},
+      {"webhooks", stale}};
+  SPILLWAY_RETURN_IF_ERROR(
+      client.Patch(resource.Path("", kConfiguration), kube::kStrategicPatch, patch).status());
+  return false;
+}
+
+}  // namespace
+
+CertificateKeeper::CertificateKeeper(const module::ClusterContext& context, HttpServer& server)
+    : context_(context),
+      server_(server),
+      host_("spillway-webhook." + context.ns + ".svc"),
+      secrets_(*context.client, Named(kube::kSecrets, context.ns, kSecret),
+               kube::FromJson<Secret>(ReadSecret)),
+      subscription_(secrets_.Subscribe([this](const auto&, const auto& secret) {
+        if (secret) Load(secret->certificates);
+      })) {}
+
+CertificateKeeper::Secret CertificateKeeper::ReadSecret(const Json& json) {
+  std::map<std::string, std::string> data;
+  for (const auto& [key, value] : kube::TextMap(json, "data")) absl::Base64Unescape(value, &data[key]);
+  return {kube::Text(json, "metadata.resourceVersion"),
+          {data["ca.crt"],
+           {data["tls.crt"], data["tls.key"]},
+           {data["next.crt"], data["next.key"]},
+           kube::ParseTimestamp(data["next.trusted-at"]).value_or(absl::InfiniteFuture())}};
+}
+
+void CertificateKeeper::Load(const Certificates& certificates) {
+  const KeyPair& pair = certificates.serving;
+  // Until the leader mends a bad one, the last good one is the better bet.
+  const absl::StatusOr<absl::Time> end = Verify(pair, certificates.bundle, host_, absl::Now());
+  if (!end.ok() || !server_.SetCertificate(pair.certificate, pair.key).ok()) return;
+  context_.metrics->Set(kExpiry, {}, static_cast<double>(absl::ToUnixSeconds(*end)));
+  const absl::MutexLock lock(&mutex_);
+  expires_ = *end;
+}
+
+bool CertificateKeeper::Synced() const {
+  const absl::MutexLock lock(&mutex_);
+  return absl::Now() < expires_;
+}
+
+std::vector<module::Note> CertificateKeeper::Status() const {
+  if (secrets_.synced() && secrets_.size() == 0) {
+    return {{absl::StrCat("the Secret ", kSecret, " is missing; apply the manifests again"), true}};
+  }
+  const absl::MutexLock lock(&mutex_);
+  if (absl::Now() >= expires_) return {{"waiting for the leader to issue a certificate", true}};
+  return {{"the webhook's certificate is valid until " + kube::FormatTimestamp(expires_)}};
+}
+
+absl::Status CertificateKeeper::Store(kube::Client& client, const Secret& secret,
+                                      bool published) const {
+  SPILLWAY_ASSIGN_OR_RETURN(const Certificates next,
+                            Advance(secret.certificates, host_, published, absl::Now()));
+  if (next == secret.certificates) return absl::OkStatus();
+  const auto encode = [](const std::string& text) {
+    return text.empty() ? Json() : Json(absl::Base64Escape(text));
+  };
+  const bool trusted = next.next_trusted_at != absl::InfiniteFuture();
+  const Json patch = {
+      {"metadata", {{"resourceVersion", secret.resource_version}}},
+      {"data",
+       {{"ca.crt", encode(next.bundle)},
+        {"tls.crt", encode(next.serving.certificate)},
+        {"tls.key", encode(next.serving.key)},
+        {"next.crt", encode(next.next.certificate)},
+        {"next.key", encode(next.next.key)},
+        {"next.trusted-at", encode(trusted ? kube::FormatTimestamp(next.next_trusted_at) : "")}}}};
+  SPILLWAY_RETURN_IF_ERROR(
+      client.Patch(kube::kSecrets.Path(context_.ns, kSecret), kube::kMergePatch, patch).status());
+  if (next.serving != secret.certificates.serving) log::Info("issued a certificate for ", host_);
+  return absl::OkStatus();
+}
+
+void CertificateKeeper::Lead(kube::Term& term) {
+  kube::WorkQueue queue({absl::Milliseconds(50), absl::Seconds(10)});
+  const kube::Informer<Json> mutating(term, Named(kMutating, "", kConfiguration), kube::AsJson());
+  const kube::Informer<Json> validating(term, Named(kValidating, "", kConfiguration), kube::AsJson());
+  const auto changed = [&](const auto&, const auto&) { queue.Add(kSecret); };
+  const kube::Subscription subscriptions[] = {
+      secrets_.Subscribe(changed), mutating.Subscribe(changed), validating.Subscribe(changed)};
+
+  const kube::Workers worker("certificates", queue, 1, [&](const std::string& key) -> absl::Status {
+    queue.AddAfter(key, absl::Seconds(15));
+    const auto secret = secrets_.Get(context_.ns, kSecret);
+    if (!secret) return absl::OkStatus();
+    const Certificates& stored = secret->certificates;
+    if (!Verify(stored.serving, stored.bundle, host_, absl::Now()).ok()) {
+      return Store(term, *secret, false);
+    }
+    SPILLWAY_ASSIGN_OR_RETURN(const bool first, Publish(term, kMutating, mutating, stored.bundle));
+    SPILLWAY_ASSIGN_OR_RETURN(const bool second, Publish(term, kValidating, validating, stored.bundle));
+    return Store(term, *secret, first && second);
+  });
+  kube::AwaitStop(term.stop_token());
+}
+
+}  // namespace spillway::cluster

@@ -1,0 +1,46 @@
+// Keeps the webhook's Secret, its caBundles and this replica's TLS server in step.
+#pragma once
+
+#include <absl/synchronization/mutex.h>
+
+#include <string>
+#include <vector>
+
+#include "agent/base/http_server.h"
+#include "agent/cluster/certificates.h"
+#include "agent/kube/informer.h"
+#include "agent/module/cluster_half.h"
+
+namespace spillway::cluster {
+
+class CertificateKeeper final : public module::ClusterHalf {
+ public:
+  // Loads each certificate that the Secret comes to hold into `server`, which must outlive this.
+  CertificateKeeper(const module::ClusterContext& context, HttpServer& server);
+
+  void ApplyConfig(const config::Snapshot&) override {}
+  void Lead(kube::Term& term) override;
+  // True once the server has a certificate.
+  bool Synced() const override;
+  std::vector<module::Note> Status() const override;
+
+ private:
+  struct Secret {
+    std::string resource_version;
+    Certificates certificates;
+  };
+
+  static Secret ReadSecret(const kube::Json& json);
+  void Load(const Certificates& certificates);
+  absl::Status Store(kube::Client& client, const Secret& secret, bool published) const;
+
+  const module::ClusterContext context_;
+  HttpServer& server_;
+  const std::string host_;
+  mutable absl::Mutex mutex_;
+  absl::Time expires_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
+  kube::Informer<Secret> secrets_;
+  kube::Subscription subscription_;
+};
+
+}  // namespace spillway::cluster

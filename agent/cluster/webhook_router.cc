@@ -1,0 +1,120 @@
+#include "agent/cluster/webhook_router.h"
+
+#include <absl/strings/escaping.h>
+#include <absl/time/clock.h>
+
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "agent/kube/codec.h"
+#include "sdk/loop.h"
+
+namespace spillway::cluster {
+namespace {
+
+using kube::Json;
+
+constexpr char kApiVersion[] = "admission.k8s.io/v1";
+constexpr Metric kReviews = {"spillway_webhook_reviews_total",
+                             "Admission reviews, by path and outcome."};
+constexpr Metric kLatency = {"spillway_webhook_review_seconds",
+                             "Time to answer an admission review, holds included."};
+
+std::string Review(const std::string& uid, const module::AdmissionAnswer& answer) {
+  Json response = {{"uid", uid}, {"allowed", answer.code == 0}};
+  if (!answer.warnings.empty()) response["warnings"] = answer.warnings;
+  if (answer.code != 0) {
+    Json& status = response["status"];
+    status = {{"code", answer.code}, {"message", answer.message}, {"reason", answer.reason}};
+    if (!answer.cause.empty()) {
+      status["details"]["causes"].push_back({{"reason", answer.cause}, {"message", answer.message}});
+    }
+  } else if (!answer.json_patch.empty()) {
+    response["patchType"] = "JSONPatch";
+    response["patch"] = absl::Base64Escape(answer.json_patch);
+  }
+  return kube::Dump({{"apiVersion", kApiVersion}, {"kind", "AdmissionReview"}, {"response", response}});
+}
+
+const char* Outcome(const module::AdmissionAnswer& answer) {
+  if (answer.code != 0) return "denied";
+  return answer.json_patch.empty() ? "allowed" : "patched";
+}
+
+}  // namespace
+
+void WebhookRouter::Add(const std::string& path, module::Webhook webhook) {
+  const absl::MutexLock lock(&mutex_);
+  webhooks_[path] = std::move(webhook);
+}
+
+void WebhookRouter::Handle(const HttpRequest& request, const HttpServer::Reply& reply) {
+  const absl::Time began = SteadyNow();
+  module::Webhook webhook;
+  {
+    const absl::MutexLock lock(&mutex_);
+    if (const auto found = webhooks_.find(request.path); found != webhooks_.end()) webhook = found->second;
+  }
+  if (!webhook) return reply({404, "no webhook has this path\n"});
+  if (request.method != "POST") return reply({405, "POST an AdmissionReview\n"});
+  const auto review = std::make_shared<const Json>(kube::ParseJson(request.body));
+  const Json& json = kube::At(*review, "request");
+  const std::string uid = kube::Text(json, "uid");
+  if (kube::Text(*review, "apiVersion") != kApiVersion || uid.empty()) {
+    metrics_.Count(kReviews, {{"path", request.path}, {"outcome", "malformed"}});
+    return reply({400, "the body is not an admission.k8s.io/v1 AdmissionReview with a request.uid\n"});
+  }
+  {
+    const absl::MutexLock lock(&mutex_);
+    ++open_;
+  }
+  webhook({.operation = kube::Text(json, "operation"),
+           .ns = kube::Text(json, "namespace"),
+           .name = kube::Text(json, "name"),
+           .user = kube::Text(json, "userInfo.username"),
+           .dry_run = kube::Flag(json, "dryRun"),
+           .json = {review, &json}},
+          [this, reply, uid, began, path = request.path](const module::AdmissionAnswer& answer) {
+            reply({200, Review(uid, answer), kube::kJson});
+            metrics_.Count(kReviews, {{"path", path}, {"outcome", Outcome(answer)}});
+            metrics_.Observe(kLatency, {{"path", path}}, absl::ToDoubleSeconds(SteadyNow() - began));
+            const absl::MutexLock lock(&mutex_);
+            --open_;
+            last_answer_ = SteadyNow();
+          });
+}
+
+void WebhookRouter::AwaitQuiet(absl::Duration quiet, absl::Duration limit) {
+  const absl::Time began = SteadyNow();
+  while (SteadyNow() < began + limit) {
+    absl::SleepFor(absl::Milliseconds(20));
+    const absl::MutexLock lock(&mutex_);
+    if (open_ == 0 && SteadyNow() >= std::max(began, last_answer_) + quiet) return;
+  }
+}
+
+module::Webhook GateInjector(std::vector<const module::ClusterHalf*> halves) {
+  return [halves = std::move(halves)](const module::Admission& admission, const module::Answer& answer) {
+    Pod pod;
+    kube::DecodeJson(kube::At(*admission.json, "object"), pod);
+    pod.mutable_metadata()->set_namespace_(admission.ns);
+    // A mirror pod only reports on a static one, whose readiness no gate can hold.
+    if (FindAnnotation(pod, "kubernetes.io/config.mirror")) return answer({});
+    std::set<std::string> present;
+    for (const auto& gate : pod.spec().readinessgates()) present.insert(gate.conditiontype());
+    Json patch = Json::array();
+    for (const module::ClusterHalf* half : halves) {
+      for (const std::string& gate : half->Gates(pod)) {
+        if (present.empty()) {
+          patch.push_back({{"op", "add"}, {"path", "/spec/readinessGates"}, {"value", Json::array()}});
+        }
+        if (!present.insert(gate).second) continue;
+        patch.push_back({{"op", "add"}, {"path", "/spec/readinessGates/-"},
+                         {"value", {{"conditionType", gate}}}});
+      }
+    }
+    answer({.json_patch = patch.empty() ? "" : kube::Dump(patch)});
+  };
+}
+
+}  // namespace spillway::cluster

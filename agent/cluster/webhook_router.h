@@ -1,0 +1,39 @@
+// Turns HTTP requests into admissions, and answers back into AdmissionReviews.
+#pragma once
+
+#include <absl/synchronization/mutex.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "agent/base/http_server.h"
+#include "agent/module/cluster_half.h"
+
+namespace spillway::cluster {
+
+// The API server takes objects of up to 3 MiB, and a review may hold two.
+inline constexpr size_t kMaxReviewBytes = 7 << 20;
+
+// Thread-safe. It must outlive every answer.
+class WebhookRouter {
+ public:
+  explicit WebhookRouter(Metrics& metrics) : metrics_(metrics) {}
+
+  void Add(const std::string& path, module::Webhook webhook);
+  void Handle(const HttpRequest& request, const HttpServer::Reply& reply);
+  // Waits, for at most `limit`, until no review has been open for `quiet`.
+  void AwaitQuiet(absl::Duration quiet, absl::Duration limit);
+
+ private:
+  Metrics& metrics_;
+  absl::Mutex mutex_;
+  std::map<std::string, module::Webhook> webhooks_ ABSL_GUARDED_BY(mutex_);
+  int open_ ABSL_GUARDED_BY(mutex_) = 0;
+  absl::Time last_answer_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
+};
+
+// The pod CREATE webhook, which appends the gates that `halves` ask for.
+module::Webhook GateInjector(std::vector<const module::ClusterHalf*> halves);
+
+}  // namespace spillway::cluster
