@@ -76,12 +76,13 @@ std::string LikelyCause(absl::string_view line) {
   if (line.find("\xC2\xA0") != absl::string_view::npos) {
     return "; the line has a non-breaking space, as text copied from a web page may: retype it";
   }
+  if (absl::StartsWith(line, "```")) return "; remove the Markdown fence lines";
   if (absl::StartsWith(line, "<<<<<<<") || absl::StartsWith(line, "=======")) {
     return "; resolve the merge conflict";
   }
   if (absl::StartsWith(line.substr(indent.size()), "//")) return "; comments start with #, not //";
-  if (line.find('*') != absl::string_view::npos) return "; a literal * needs quotes";
-  return "; check the indentation, quotes and brackets here and just above";
+  if (absl::StrContains(line, "[*]") || absl::EndsWith(line, " *")) return "; put * in quotes";
+  return "";
 }
 
 // Builds trees from libyaml's events, and enforces the limits as it goes.
@@ -123,7 +124,11 @@ class TreeBuilder {
     if (parser_.context != nullptr) {
       absl::StrAppend(&message, " ", parser_.context, " from line ", parser_.context_mark.line + 1);
     }
-    return ErrorAt(file_, line, message + LikelyCause(LineText(text_, line)));
+    // A slip at the end of one line often shows only on the next.
+    std::string cause = LikelyCause(LineText(text_, line));
+    if (cause.empty()) cause = LikelyCause(LineText(text_, line - 1));
+    if (cause.empty()) cause = "; check the indentation, quotes and brackets here and just above";
+    return ErrorAt(file_, line, message + cause);
   }
 
   absl::Status Handle(const yaml_event_t& event) {

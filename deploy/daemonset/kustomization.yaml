@@ -11,6 +11,9 @@ resources:
   - cluster/deployment.yaml
   - cluster/webhooks.yaml
 
+components:
+  - ipgc
+
 # `make image` gives its archive this name. Point it at your registry.
 images:
   - name: spillway

@@ -1,0 +1,250 @@
+#include "agent/ipgc/leader.h"
+
+#include <absl/algorithm/container.h>
+#include <absl/cleanup/cleanup.h>
+#include <absl/random/random.h>
+#include <absl/time/clock.h>
+
+#include "agent/ipgc/kube_view.h"
+
+namespace spillway::ipgc {
+namespace {
+
+// A store says when a pool changes, but not when its caches come to be usable.
+constexpr absl::Duration kStoreRetry = absl::Milliseconds(200);
+constexpr absl::Duration kPoll = absl::Milliseconds(20);
+
+std::string KeyOf(const PoolId& pool) { return pool.store + "/" + pool.pool; }
+
+}  // namespace
+
+Leader::Leader(const module::ClusterContext& context, kube::Term& term, config::Snapshot snapshot)
+    : term_(term),
+      snapshot_(std::move(snapshot)),
+      config_(snapshot_.Get<Config>()),
+      reporter_(*context.metrics, *context.events,
+                [this](const PoolId& pool) { return EventTarget(pool); }),
+      book_([random = std::make_shared<absl::BitGen>()] { return (*random)(); }) {
+  desk_.emplace(term, *context.spillway_nodes, book_, reporter_,
+                [this](const PoolId& pool) { Enqueue(KeyOf(pool)); });
+  if (!config_.enabled) return;
+  const PoolStoreContext store_context{
+      snapshot_, term, [this](const auto& store, const auto& pool) { OnPoolChanged(store, pool); }};
+  for (const PoolStoreFactory& factory : RegisteredPoolStores()) {
+    if (auto store = factory(store_context)) stores_.push_back(std::move(store));
+  }
+  if (stores_.empty()) return;
+
+  view_ = NewKubeView({
+      .client = term,
+      .pods = *context.pods,
+      .nodes = *context.nodes,
+      .config = config_,
+      .pod_changed =
+          [this](const PodFacts& pod) {
+            EnqueueIf([&](const PoolCollector& pool) {
+              return pool.Mentions(pod.uid) || pool.Mentions(pod.name);
+            });
+          },
+      .node_changed =
+          [this](const std::string& node, NodeState state) {
+            if (state != NodeState::kAbsent) prover_.NodeExists(node);
+            EnqueueIf(&PoolCollector::HasSuspects);
+          },
+      .controller_changed = [this] { EnqueueIf(&PoolCollector::HasSticky); },
+  });
+  workers_.emplace("ipgc", queue_, config_.workers, [this](const auto& key) { return Work(key); });
+  loop_.Start("ipgc-scan", [this] { return Tick(); });
+}
+
+Leader::~Leader() {
+  stopping_.request_stop();
+  loop_.Stop();
+  workers_.reset();
+  absl::MutexLock lock(&mutex_);
+  pools_.clear();
+}
+
+absl::Duration Leader::Tick() {
+  RefreshPools();
+  const auto due = [this] {
+    absl::MutexLock lock(&mutex_);
+    return last_scan_ +
+           (scan_requested_ ? config_.scan_gap : std::max(config_.scan_gap, config_.scan_interval));
+  };
+  if (SteadyNow() >= due()) Scan();
+  const absl::Duration delay = due() - SteadyNow();
+  absl::MutexLock lock(&mutex_);
+  return problems_.empty() ? delay : std::min(delay, kStoreRetry);
+}
+
+void Leader::RefreshPools() {
+  std::map<std::string, std::pair<Store*, std::string>> wanted;
+  std::vector<std::string> problems;
+  for (const auto& store : stores_) {
+    const absl::StatusOr<std::vector<std::string>> names = store->Pools();
+    if (names.ok()) {
+      for (const std::string& name : *names)
+        wanted[KeyOf({store->name(), name})] = {store.get(), name};
+      continue;
+    }
+    problems.emplace_back(names.status().message());
+    if (!absl::IsUnavailable(names.status())) {
+      reporter_.Warn(Warning::kStoreUnreadable, {store->name(), ""}, problems.back());
+    }
+  }
+
+  const PoolCollector::Context context{
+      *view_,    book_,
+      prover_,   reporter_,
+      absl::Now, [this] { return dry_runs_ == 0 && term_.valid() && !stopping_.stop_requested(); }};
+  {
+    absl::MutexLock lock(&mutex_);
+    problems_ = std::move(problems);
+    std::erase_if(pools_, [&](const auto& pool) { return !wanted.contains(pool.first); });
+    for (const auto& [key, source] : wanted) {
+      if (pools_.contains(key)) continue;
+      pools_[key].collector =
+          std::make_shared<PoolCollector>(*source.first, source.second, context);
+      Enqueue(key);
+    }
+  }
+  desk_->Flush();
+}
+
+void Leader::Scan() {
+  std::vector<std::string> keys;
+  {
+    absl::MutexLock lock(&mutex_);
+    scan_requested_ = false;
+    last_scan_ = SteadyNow();
+    scan_open_ = true;
+    if (++scans_ > 1 && !problems_.empty()) reporter_.Failed(Cause::kStoreRead);
+    // Those that the last scan left out go first.
+    for (const auto& [key, pool] : pools_) keys.push_back(key);
+    absl::c_stable_sort(keys, [this](const auto& a, const auto& b) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+      return pools_[a].scanned < pools_[b].scanned;
+    });
+  }
+  for (const std::string& key : keys) {
+    const absl::Time deadline = SteadyNow() + config_.queue_timeout;
+    while (std::cmp_greater_equal(queue_.size(), config_.queue_size)) {
+      if (SteadyNow() >= deadline) return reporter_.Failed(Cause::kQueueFull);
+      if (!kube::SleepFor(kPoll, stopping_.get_token())) return;
+    }
+    queue_.Add(key);
+  }
+}
+
+absl::Status Leader::Work(const std::string& key) {
+  std::shared_ptr<PoolCollector> collector;
+  int64_t scan = 0;
+  {
+    absl::MutexLock lock(&mutex_);
+    const auto pool = pools_.find(key);
+    if (pool == pools_.end()) return absl::OkStatus();
+    collector = pool->second.collector;
+    scan = scans_;
+  }
+  const absl::StatusOr<absl::Time> next = collector->Collect(config_);
+  desk_->Flush();
+  if (next.ok() && *next != absl::InfiniteFuture()) queue_.AddAfter(key, *next - absl::Now());
+
+  absl::MutexLock lock(&mutex_);
+  if (const auto pool = pools_.find(key); pool != pools_.end()) pool->second.scanned = scan;
+  if (scan_open_ && AllScanned(scans_)) {
+    scan_open_ = false;
+    reporter_.Scanned(SteadyNow() - last_scan_);
+  }
+  return next.status();
+}
+
+void Leader::Enqueue(const std::string& key) {
+  if (std::cmp_less(queue_.size(), config_.queue_size)) return queue_.Add(key);
+  reporter_.Failed(Cause::kQueueFull);
+}
+
+void Leader::EnqueueIf(const std::function<bool(const PoolCollector&)>& concerned) {
+  absl::MutexLock lock(&mutex_);
+  for (const auto& [key, pool] : pools_) {
+    if (concerned(*pool.collector)) Enqueue(key);
+  }
+}
+
+void Leader::OnPoolChanged(const std::string& store, const std::string& pool) {
+  Enqueue(KeyOf({store, pool}));
+  loop_.Wake();  // the pool may be new, or gone
+}
+
+bool Leader::AllScanned(int64_t scan) const {
+  return scans_ >= scan &&
+         absl::c_all_of(pools_, [scan](const auto& pool) { return pool.second.scanned >= scan; });
+}
+
+bool Leader::AwaitScan(const GcRequest& request) {
+  int64_t scan = 0;
+  {
+    absl::MutexLock lock(&mutex_);
+    scan_requested_ = true;
+    scan = scans_ + 1;
+  }
+  loop_.Wake();
+  const absl::Time deadline = SteadyNow() + ScanPatience(config_);
+  while (SteadyNow() < deadline && !request.cancelled()) {
+    absl::SleepFor(kPoll);
+    absl::MutexLock lock(&mutex_);
+    if (AllScanned(scan) && absl::c_none_of(pools_, [](const auto& pool) {
+          return pool.second.collector->AwaitsAnswers();
+        })) {
+      return true;
+    }
+  }
+  // A node that stays silent shows in the verdicts; it does not make the scan unfinished.
+  absl::MutexLock lock(&mutex_);
+  return AllScanned(scan);
+}
+
+absl::StatusOr<GcResult> Leader::Handle(const GcRequest& request) {
+  if (stores_.empty()) return NothingToCollect(config_);
+  dry_runs_ += request.dry_run;
+  const absl::Cleanup end_dry_run = [&] { dry_runs_ -= request.dry_run; };
+  if (!request.lift_brake.empty()) {
+    bool lifted = false;
+    for (const auto& pool : Collectors()) {
+      if (pool->Summary().id.pool == request.lift_brake) lifted |= pool->LiftBrake();
+    }
+    if (!lifted) return NotBraked(request.lift_brake);
+  }
+  const bool finished = !request.scan || AwaitScan(request);
+
+  GcResult result{.dry_run = config_.dry_run || request.dry_run};
+  for (const auto& pool : Collectors()) result.pools.push_back(pool->Report(config_));
+  result.released = reporter_.RecentReleases();
+  absl::MutexLock lock(&mutex_);
+  result.problems = problems_;
+  if (!finished) result.problems.emplace_back("the scan has not finished");
+  return result;
+}
+
+std::vector<module::Note> Leader::Status() const {
+  std::vector<PoolSummary> summaries;
+  absl::MutexLock lock(&mutex_);
+  for (const auto& [key, pool] : pools_) summaries.push_back(pool.collector->Summary());
+  return NotesOn(summaries, problems_);
+}
+
+std::vector<std::shared_ptr<PoolCollector>> Leader::Collectors() const {
+  std::vector<std::shared_ptr<PoolCollector>> collectors;
+  absl::MutexLock lock(&mutex_);
+  for (const auto& [key, pool] : pools_) collectors.push_back(pool.collector);
+  return collectors;
+}
+
+kube::ObjectRef Leader::EventTarget(const PoolId& pool) const {
+  for (const auto& store : stores_) {
+    if (store->name() == pool.store) return store->EventTarget(pool.pool);
+  }
+  return {};
+}
+
+}  // namespace spillway::ipgc

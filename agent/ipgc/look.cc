@@ -1,0 +1,126 @@
+#include "agent/ipgc/look.h"
+
+#include <absl/algorithm/container.h>
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace spillway::ipgc {
+namespace {
+
+constexpr size_t kShortIdLength = 13;  // as crictl prints it
+
+std::string Label(const cri::Sandbox& sandbox) {
+  return absl::StrCat("sandbox ", sandbox.id.substr(0, kShortIdLength), " of ",
+                      sandbox.pod_namespace, "/", sandbox.pod_name);
+}
+
+// The wrong socket, or a runtime that has lost its state, answers with a list that is too short.
+absl::Status CheckPlausible(const std::vector<cri::Sandbox>& sandboxes,
+                            const std::vector<PodRef>& pods) {
+  if (absl::c_any_of(sandboxes, [](const cri::Sandbox& sandbox) { return sandbox.ready; }))
+    return absl::OkStatus();
+  for (const PodRef& pod : pods) {
+    if (pod->live() && pod->containers_ready) {
+      return absl::FailedPreconditionError(absl::StrCat("the runtime lists no ready sandbox, yet ",
+                                                        pod->name, " runs; check cri.endpoint"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+void Hold(Look& look, const cri::Sandbox& sandbox, const std::vector<std::string>& addresses,
+          const char* why) {
+  const std::string evidence = absl::StrCat(Label(sandbox), " ", why);
+  look.held_owners[sandbox.id] = evidence;
+  look.held_owners[sandbox.pod_uid] = evidence;
+  for (const std::string& text : addresses) {
+    if (const auto address = Address::ParseWithPrefix(text)) {
+      look.held_addresses[*address] = evidence;
+    }
+  }
+}
+
+// Only a stopped sandbox that still has an address can change without the list showing it.
+bool Reusable(const cri::SandboxStatus& status, const cri::Sandbox& listed) {
+  return status.ready == listed.ready && (status.ready || status.addresses.empty());
+}
+
+}  // namespace
+
+const std::string* Look::FindHolder(const std::string& owner,
+                                    std::span<const Address> addresses) const {
+  if (const auto found = held_owners.find(owner); found != held_owners.end()) return &found->second;
+  for (const Address& address : addresses) {
+    const auto found = held_addresses.find(address);
+    if (found != held_addresses.end()) return &found->second;
+  }
+  return nullptr;
+}
+
+Look Looker::Take(cri::Runtime& runtime, const std::vector<PodRef>& pods, const Now& now) {
+  Look look;
+  look.begun = now();
+  const absl::StatusOr<std::vector<cri::Sandbox>> sandboxes = runtime.ListSandboxes();
+  look.status = sandboxes.ok() ? CheckPlausible(*sandboxes, pods) : sandboxes.status();
+  if (!look.status.ok()) {
+    statuses_.clear();  // the runtime may be restarting
+    look.ended = now();
+    return look;
+  }
+
+  for (const PodRef& pod : pods) {
+    if (!pod->live() || pod->host_network) continue;
+    const std::string evidence = absl::StrCat("pod ", pod->name, " is live");
+    look.held_owners[pod->uid] = evidence;
+    for (const Address& address : pod->addresses) look.held_addresses[address] = evidence;
+  }
+
+  auto previous = std::exchange(statuses_, {});
+  absl::Status timeout;  // after one, waiting for each of the others would stall the look
+  for (const cri::Sandbox& sandbox : *sandboxes) {
+    if (sandbox.ready) look.ready_pods.push_back(sandbox.pod_uid);
+    const auto known = previous.find(sandbox.id);
+    absl::StatusOr<cri::SandboxStatus> status;
+    if (known != previous.end() && Reusable(known->second, sandbox)) {
+      status = known->second;
+    } else if (!timeout.ok()) {
+      status = timeout;
+    } else {
+      status = runtime.GetSandboxStatus(sandbox.id);
+      if (absl::IsDeadlineExceeded(status.status())) timeout = status.status();
+      if (!status.ok() && !absl::IsNotFound(status.status())) {
+        look.problems.push_back(absl::StrCat(Label(sandbox), ": ", status.status().message()));
+      }
+    }
+
+    if (status.ok()) {
+      if (sandbox.ready || status->ready) {
+        Hold(look, sandbox, status->addresses, "is ready");
+      } else if (!status->addresses.empty()) {
+        Hold(look, sandbox, status->addresses, "has stopped, but its network is still up");
+      }
+      statuses_[sandbox.id] = *std::move(status);
+    } else if (!absl::IsNotFound(status.status())) {
+      const cri::SandboxStatus last =
+          known == previous.end() ? cri::SandboxStatus{} : known->second;
+      Hold(look, sandbox, last.addresses, "is listed, and its status is unknown");
+      if (known != previous.end()) statuses_[sandbox.id] = last;
+    }
+  }
+  look.ended = now();
+  return look;
+}
+
+void Absence::Observe(const Look& look, bool held, absl::Duration gap) {
+  if (!look.status.ok() || held) {
+    *this = {};
+  } else if (!since_.has_value()) {
+    since_ = look.ended;
+  } else {
+    proven_ = look.begun - *since_ >= gap;
+  }
+}
+
+}  // namespace spillway::ipgc

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/status/status.h>
+#include <absl/time/time.h>
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "agent/cri/runtime.h"
+#include "agent/ipgc/pod_facts.h"
+
+namespace spillway::ipgc {
+
+using Now = std::function<absl::Time()>;
+
+// What the runtime said at one moment: which owners and addresses its sandboxes hold.
+struct Look {
+  // In words, what holds the owner (a sandbox ID or a pod UID) or one of the addresses; or null.
+  const std::string* FindHolder(const std::string& owner, std::span<const Address> addresses) const;
+
+  absl::Status status;  // a failed look says nothing about any sandbox
+  absl::Time begun;
+  absl::Time ended;
+  absl::flat_hash_map<std::string, std::string> held_owners;
+  absl::flat_hash_map<Address, std::string> held_addresses;
+  std::vector<std::string> ready_pods;  // the UIDs that have a ready sandbox
+  std::vector<std::string> problems;    // status calls that failed
+};
+
+// Takes looks, and spares the runtime the status calls whose answer cannot have changed.
+class Looker {
+ public:
+  // `pods` are the node's own. They add what they list, and show up a list that cannot be true.
+  Look Take(cri::Runtime& runtime, const std::vector<PodRef>& pods, const Now& now);
+
+ private:
+  absl::flat_hash_map<std::string, cri::SandboxStatus> statuses_;
+};
+
+// Proof that something is gone: it was absent from successive looks that lie `gap` apart.
+class Absence {
+ public:
+  void Observe(const Look& look, bool held, absl::Duration gap);
+
+  bool proven() const { return proven_; }
+  // Absent so far, and waiting for the look that will settle it.
+  bool pending() const { return since_.has_value() && !proven_; }
+
+ private:
+  std::optional<absl::Time> since_;
+  bool proven_ = false;
+};
+
+}  // namespace spillway::ipgc

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+
+#include "agent/ipgc/question_book.h"
+#include "agent/kube/cache.h"
+#include "agent/kube/client.h"
+#include "agent/kube/work_queue.h"
+
+namespace spillway::ipgc {
+
+// Keeps every SpillwayNode's questions equal to the book's, which also withdraws an earlier
+// leader's, and brings the answers back to the book.
+class QuestionDesk {
+ public:
+  // `answered` is called from the watch's thread, and must not block.
+  QuestionDesk(kube::Client& client, const kube::Cache<kube::Json>& spillway_nodes,
+               QuestionBook& book, Observer& observer, std::function<void(const PoolId&)> answered);
+
+  // Call it after changing the book.
+  void Flush();
+
+ private:
+  absl::Status Write(const std::string& node);
+
+  kube::Client& client_;
+  const kube::Cache<kube::Json>& spillway_nodes_;
+  QuestionBook& book_;
+  Observer& observer_;
+  kube::WorkQueue queue_;
+  kube::Workers writers_;
+  kube::Subscription subscription_;
+};
+
+inline constexpr kube::Backoff kBackoff{absl::Milliseconds(10), absl::Seconds(30), 0.5};
+
+}  // namespace spillway::ipgc

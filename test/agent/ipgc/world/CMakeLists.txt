@@ -1,0 +1,4 @@
+# Optimised, unlike other test code: the simulation takes millions of steps.
+spillway_arguments()
+add_library(${target} STATIC ${sources})
+spillway_configure(${target} product agent_ipgc)
