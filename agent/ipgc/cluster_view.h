@@ -25,6 +25,12 @@ class ClusterView {
  public:
   virtual ~ClusterView() = default;
 
+  // From the cache, and quick: a scan asks this of every record, and keeps it on a yes.
+  virtual bool IsLive(const std::string& uid) {
+    const PodRef pod = PodWithUid(uid);
+    return pod != nullptr && pod->live();
+  }
+
   // From the cache; null if it has no such pod.
   virtual PodRef PodWithUid(const std::string& uid) = 0;
 

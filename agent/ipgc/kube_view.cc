@@ -2,6 +2,8 @@
 
 #include <absl/base/call_once.h>
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+#include <absl/hash/hash.h>
 #include <absl/synchronization/mutex.h>
 #include <absl/time/clock.h>
 
@@ -24,6 +26,8 @@ constexpr kube::Resource kMachines{"kubevirt.io/v1", "virtualmachines"};
 // Long enough for a round to pick it up, after which the suspect itself remembers.
 constexpr absl::Duration kRememberNodeFor = absl::Minutes(10);
 constexpr absl::Duration kFirstSyncWait = absl::Seconds(1);
+
+size_t HashOf(const std::string& uid) { return absl::Hash<std::string>{}(uid); }
 
 Ordinals OrdinalsOf(const kube::Json& set) {
   return {kube::Integer(set, "spec.ordinals.start"), kube::Integer(set, "spec.replicas", 1)};
@@ -85,6 +89,11 @@ class KubeView final : public ClusterView {
     });
     node_subscription_ = options_.nodes.Subscribe(
         [this](const auto& before, const auto& after) { OnNode(before.get(), after.get()); });
+  }
+
+  bool IsLive(const std::string& uid) override {
+    absl::ReaderMutexLock lock(&mutex_);
+    return live_.contains(HashOf(uid));
   }
 
   PodRef PodWithUid(const std::string& uid) override {
@@ -176,11 +185,12 @@ class KubeView final : public ClusterView {
     }
     {
       absl::MutexLock lock(&mutex_);
-      if (known != nullptr) ForgetLauncher(known);
+      if (known != nullptr) Forget(known);
       if (std::string machine = MachineOf(*facts); !machine.empty()) {
         launchers_.emplace(std::move(machine), facts);
       }
       by_uid_[facts->uid] = facts;
+      if (facts->live()) live_.insert(HashOf(facts->uid));
     }
     if (known == nullptr || known->end != facts->end || known->addresses != facts->addresses) {
       options_.pod_changed(*facts);
@@ -193,8 +203,7 @@ class KubeView final : public ClusterView {
     {
       const absl::Time now = absl::Now();
       absl::MutexLock lock(&mutex_);
-      ForgetLauncher(known);
-      by_uid_.erase(known->uid);
+      Forget(known);
       last_nodes_[known->uid] = known->node;
       departures_.emplace_back(now, known->uid);
       while (now - departures_.front().first > kRememberNodeFor ||
@@ -206,7 +215,9 @@ class KubeView final : public ClusterView {
     options_.pod_changed(*known);
   }
 
-  void ForgetLauncher(const PodRef& pod) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+  void Forget(const PodRef& pod) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    by_uid_.erase(pod->uid);
+    live_.erase(HashOf(pod->uid));
     auto [it, last] = launchers_.equal_range(MachineOf(*pod));
     while (it != last) it = it->second == pod ? launchers_.erase(it) : std::next(it);
   }
@@ -233,7 +244,10 @@ class KubeView final : public ClusterView {
   Controllers<bool> machines_{options_, kMachines, IsStaying};
 
   absl::Mutex mutex_;
-  absl::flat_hash_map<std::string, PodRef> by_uid_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<absl::string_view, PodRef> by_uid_
+      ABSL_GUARDED_BY(mutex_);  // keys: the pods' own
+  // Hashes of UIDs, which fit in the CPU's cache. A collision can only keep an address.
+  absl::flat_hash_set<size_t> live_ ABSL_GUARDED_BY(mutex_);
   std::multimap<std::string, PodRef> launchers_ ABSL_GUARDED_BY(mutex_);  // by MachineOf
   absl::flat_hash_map<std::string, std::string> last_nodes_ ABSL_GUARDED_BY(mutex_);
   std::deque<std::pair<absl::Time, std::string>> departures_ ABSL_GUARDED_BY(mutex_);

@@ -10,9 +10,10 @@
 namespace spillway::ipgc {
 namespace {
 
-// A round stops making fresh reads at this many suspects, and asks for another round. That keeps
-// short the time between a suspect's last reading and its release.
-constexpr int kMaxConfirmations = 32;
+// A round makes fresh reads for only so many suspects, and leaves the rest to the next, which
+// follows at once. The second limit keeps short the time from a last reading to its release.
+constexpr int kMaxNewSuspects = 128;
+constexpr size_t kMaxBatch = 32;
 constexpr absl::Duration kMaxHold = absl::Seconds(30);
 constexpr int kMaxUnprovenWarnings = 5;
 constexpr size_t kMaxProblems = 5;
@@ -23,6 +24,10 @@ size_t HashOf(const std::string& text) { return absl::Hash<std::string>{}(text);
 
 struct PoolCollector::Round {
   void WakeBy(absl::Time time) { wake = std::min(wake, time); }
+  void LeaveToNext() {
+    awaits_answers = true;
+    WakeBy(now);
+  }
 
   const Config& config;
   absl::Time now;
@@ -30,7 +35,7 @@ struct PoolCollector::Round {
   PoolSummary summary;
   Suspects suspects;
   std::vector<std::pair<Suspect*, Proof>> proven;
-  int confirmations = 0;
+  int new_suspects = 0;
   bool awaits_answers = false;
   absl::Time wake = absl::InfiniteFuture();
 };
@@ -94,7 +99,7 @@ void PoolCollector::Sort(const Listing& listing, Round& round) {
   int64_t live = 0;
   for (const Reservation& record : listing.reservations) {
     // Nearly every record ends here.
-    if (const PodRef pod = context_.view.PodWithUid(record.owner); pod != nullptr && pod->live()) {
+    if (context_.view.IsLive(record.owner)) {
       ++live;
       continue;
     }
@@ -146,27 +151,24 @@ void PoolCollector::ApplyBrake(size_t records, Round& round) {
 
 void PoolCollector::Pursue(Suspect& suspect, Round& round) {
   if (round.now < suspect.hold_until) return round.WakeBy(suspect.hold_until);
-  if (!suspect.confirmed && !Confirm(suspect, round)) return;
+  if (!suspect.confirmed) {
+    if (round.new_suspects++ >= kMaxNewSuspects) return round.LeaveToNext();
+    if (!Confirm(suspect, round)) return;
+  }
 
   Finding& finding = suspect.finding;
-  const std::string node = finding.node;
   const Testimony testimony =
-      context_.prover.Seek(finding.reservation, node, context_.now(), round.inquiry);
+      context_.prover.Seek(finding.reservation, finding.node, context_.now(), round.inquiry);
   finding.verdict = testimony.proof.has_value() ? Verdict::kReleasable : testimony.verdict;
   finding.evidence = absl::StrCat(suspect.suspicion, "; ", testimony.evidence);
   round.awaits_answers |= testimony.awaits_answer;
   if (!testimony.proof.has_value()) return round.WakeBy(testimony.until);
-  if (round.config.dry_run || !context_.may_release() || !Confirm(suspect, round)) return;
-  if (finding.node != node) return round.WakeBy(round.now);  // the wrong node spoke
+  if (round.config.dry_run || !context_.may_release()) return;
+  if (round.proven.size() == kMaxBatch) return round.LeaveToNext();
   round.proven.emplace_back(&suspect, *testimony.proof);
 }
 
 bool PoolCollector::Confirm(Suspect& suspect, Round& round) {
-  if (round.confirmations++ >= kMaxConfirmations) {
-    round.awaits_answers = true;
-    round.WakeBy(round.now);
-    return false;
-  }
   Finding& finding = suspect.finding;
   const absl::StatusOr<RecordFacts> facts =
       GatherFacts(finding.reservation, store_, context_.view, round.config, Read::kFresh);
@@ -197,6 +199,13 @@ bool PoolCollector::Confirm(Suspect& suspect, Round& round) {
 }
 
 absl::Status PoolCollector::Release(Round& round) {
+  std::erase_if(round.proven, [&](const auto& proven) {
+    const std::string asked = proven.first->finding.node;
+    if (!Confirm(*proven.first, round)) return true;
+    if (proven.first->finding.node == asked) return false;
+    round.LeaveToNext();  // the wrong node spoke
+    return true;
+  });
   if (round.proven.empty() || !context_.may_release()) return absl::OkStatus();
   // A slow API server may have let the evidence go stale. The next round starts afresh.
   if (context_.now() - round.now > kAnswerLifetime) {
