@@ -29,7 +29,7 @@ void Watcher::Start(std::function<void(const State&)> changed) {
 
 void Watcher::SetLabels(Labels labels) {
   absl::MutexLock lock(&mutex_);
-  labels_ = std::move(labels);
+  if (std::exchange(labels_, labels) != labels) loop_.Wake();
 }
 
 Watcher::State Watcher::state() const {

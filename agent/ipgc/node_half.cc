@@ -98,10 +98,11 @@ class NodeHalf final : public module::Half {
     if (!config.enabled || (!config.names_something() && questions.empty())) {
       collector_.reset();
       runtime_.reset();
-    } else if (cluster_.pods->synced()) {
+    } else if (cluster_.pods->synced() &&
+               cluster_.node->synced()) {  // labels can change the config
       delay = Collect(orders, config, questions) - absl::Now();
     } else {
-      problems_.push_back("waiting for the list of this node's pods");
+      problems_.push_back("waiting for the API server to list this node and its pods");
       delay = kRetry;
     }
     if (spillway_node != nullptr && !WriteAnswers(*spillway_node)) delay = std::min(delay, kRetry);
