@@ -56,6 +56,19 @@ void Fields::Duration(absl::string_view key, absl::Duration* value, absl::string
   Scalar(key, {Type::kDuration, text, parse}, doc);
 }
 
+void Fields::Grace(absl::string_view key, std::optional<absl::Duration>* value,
+                   absl::string_view doc) {
+  const auto parse = [value](absl::string_view text) {
+    const absl::Duration grace = ParseDuration(text).value_or(absl::Seconds(-1));
+    if (text != "pod" && grace < absl::ZeroDuration()) {
+      return Expected(text, "a duration, such as 30s, or the word pod");
+    }
+    *value = text == "pod" ? std::nullopt : std::optional(grace);
+    return absl::OkStatus();
+  };
+  Scalar(key, {Type::kString, *value ? absl::FormatDuration(**value) : "pod", parse}, doc);
+}
+
 void Fields::Memory(absl::string_view key, Bytes* value, absl::string_view doc) {
   const auto parse = [value](absl::string_view text) -> absl::Status {
     SPILLWAY_ASSIGN_OR_RETURN(*value, ParseBytes(text));

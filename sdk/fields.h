@@ -7,6 +7,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -66,6 +67,8 @@ class Fields {
   void Duration(absl::string_view key, absl::Duration* value, absl::string_view doc,
                 absl::Duration min = absl::ZeroDuration(),
                 absl::Duration max = absl::Hours(24 * 365));
+  // A termination grace, or the word "pod" for none: the pod's own.
+  void Grace(absl::string_view key, std::optional<absl::Duration>* value, absl::string_view doc);
   void Memory(absl::string_view key, Bytes* value, absl::string_view doc);
   void String(absl::string_view key, std::string* value, absl::string_view doc,
               const Check& check = {});

@@ -1,0 +1,37 @@
+// From readings of headroom to a level. Pure.
+#pragma once
+
+#include <absl/time/time.h>
+
+#include <deque>
+#include <vector>
+
+#include "sdk/report.h"
+
+namespace spillway::memory {
+
+// The last minute of one scope's headroom.
+class Trace {
+ public:
+  void Add(absl::Time time, Bytes headroom);
+
+  // The slower of the fall over the last second and over the last tenth of one, so that neither a
+  // single allocation nor a burst that has ended passes for a leak. Never negative.
+  Bytes FallPerSecond() const;
+
+  // Oldest first: two a second, and more in the last seconds.
+  std::vector<sdk::HeadroomSample> Samples() const;
+
+ private:
+  double FallOver(absl::Duration window) const;
+
+  std::deque<sdk::HeadroomSample> older_;
+  std::deque<sdk::HeadroomSample> recent_;
+};
+
+sdk::Level LevelOf(Bytes headroom, const sdk::Marks& marks, Bytes fall_per_second);
+
+// How long it is safe not to look.
+absl::Duration PollInterval(Bytes headroom, const sdk::Marks& marks);
+
+}  // namespace spillway::memory

@@ -1,0 +1,112 @@
+// The Source for this machine, and the only file that calls libcgroup.
+#include <absl/container/flat_hash_map.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/strip.h>
+#include <fcntl.h>
+#include <libcgroup.h>
+
+#include <algorithm>
+
+#include "sdk/file.h"
+#include "sdk/kernel/source.h"
+#include "sdk/status_macros.h"
+
+namespace spillway::kernel {
+namespace {
+
+constexpr char kRemedy[] = "; mount the node's cgroup tree at /sys/fs/cgroup";
+
+std::string MountOf(const char* controller) {
+  char* mount = nullptr;
+  if (cgroup_get_subsys_mount_point(controller, &mount) != 0) return "";
+  std::string result = mount;
+  free(mount);
+  return result;
+}
+
+class Live final : public Source {
+ public:
+  absl::Status Open() {
+    static const int kInitError = cgroup_init();
+    if (kInitError != 0) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("cannot find cgroups: ", cgroup_strerror(kInitError), kRemedy));
+    }
+    // libcgroup does not tell the version, nor where a hybrid host keeps its pressure files.
+    std::string text;
+    SPILLWAY_RETURN_IF_ERROR(Read("/proc/self/mountinfo", text));
+    SPILLWAY_ASSIGN_OR_RETURN(mounts_, ParseMountinfo(text));
+    mounts_.memory = MountOf("memory");
+    mounts_.cpu = MountOf("cpu");
+    mounts_.cpuset = MountOf("cpuset");
+    if (mounts_.memory.empty()) {
+      return absl::FailedPreconditionError(absl::StrCat("no memory controller", kRemedy));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Poll(const std::string& path, std::string& text) override {
+    Fd& fd = open_[path];
+    if (!fd) fd = Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    const absl::Status status = fd ? ReadAll(fd, path, 1 << 20, text) : ErrnoStatus(path);
+    // A cgroup that was removed and made again needs a new descriptor.
+    if (!status.ok()) open_.erase(path);
+    return status;
+  }
+
+  absl::Status ReadCgroup(const std::string& cgroup, const std::string& file,
+                          std::string& text) override {
+    text.clear();
+    void* handle = nullptr;
+    int error = 0;
+    if (file == "memory.stat") {
+      cgroup_stat stat;
+      for (error = cgroup_read_stats_begin("memory", cgroup.c_str(), &handle, &stat); error == 0;
+           error = cgroup_read_stats_next(&handle, &stat)) {
+        absl::StrAppend(&text, stat.name, " ", absl::StripSuffix(stat.value, "\n"), "\n");
+      }
+      if (handle) cgroup_read_stats_end(&handle);
+    } else {
+      char line[256] = "";
+      std::string name = file;
+      error = cgroup_read_value_begin("memory", cgroup.c_str(), name.data(), &handle, line,
+                                      sizeof line);
+      if (error == 0) absl::StrAppend(&text, absl::StripSuffix(line, "\n"), "\n");
+      if (handle) cgroup_read_value_end(&handle);
+    }
+    if (!text.empty() && (error == 0 || error == ECGEOF)) return absl::OkStatus();
+    return absl::NotFoundError(absl::StrCat(mounts_.memory, cgroup, "/", file, ": cannot be read"));
+  }
+
+  std::vector<std::string> Walk(int depth) override {
+    std::vector<std::string> found;
+    void* handle = nullptr;
+    cgroup_file_info info;
+    int base_level = 0;
+    for (int error = cgroup_walk_tree_begin("memory", "/", depth, &handle, &info, &base_level);
+         error == 0; error = cgroup_walk_tree_next(depth, &handle, &info, base_level)) {
+      if (info.type != CGROUP_FILE_TYPE_DIR || info.depth < 1 || info.depth > depth) continue;
+      absl::string_view path = absl::StripPrefix(info.full_path, mounts_.memory);
+      while (absl::ConsumePrefix(&path, "/")) {
+      }
+      found.push_back(absl::StrCat("/", path));
+    }
+    if (handle) cgroup_walk_tree_end(&handle);
+    std::sort(found.begin(), found.end());
+    found.erase(std::unique(found.begin(), found.end()), found.end());
+    return found;
+  }
+
+ private:
+  absl::flat_hash_map<std::string, Fd> open_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Source>> OpenLive() {
+  auto live = std::make_unique<Live>();
+  SPILLWAY_RETURN_IF_ERROR(live->Open());
+  return live;
+}
+
+}  // namespace spillway::kernel
