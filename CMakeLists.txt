@@ -25,3 +25,4 @@ foreach(root IN LISTS roots)
 endforeach()
 
 include(cmake/binary.cmake)
+include(cmake/install.cmake)

@@ -28,14 +28,18 @@ enum class Shield {
   kAlways,
 };
 
-// An active pod, with what the agent has worked out about it ahead of any emergency.
+// A pod, with what the agent has worked out about it ahead of any emergency.
 struct KnownPod {
   PodPtr pod;
+  // If not, it has ended or been deleted, and is here only because its cgroup still is.
+  bool active = true;
   Shield shield = Shield::kNone;
   Bytes memory_request;
   // Empty if it has none yet.
   std::string cgroup;
   std::vector<kernel::NodeSet> confined_to;
+
+  bool operator==(const KnownPod&) const = default;
 };
 
 struct Roster {
@@ -46,6 +50,8 @@ struct Roster {
   std::string pods_root;
   // Cgroups outside it, such as system services.
   std::vector<std::string> services;
+
+  bool operator==(const Roster&) const = default;
 };
 
 // A pod on its way out, whoever sent it.

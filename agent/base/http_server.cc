@@ -147,6 +147,7 @@ class Session : public std::enable_shared_from_this<Session> {
   }
 
   void Write(const HttpResponse& response) {
+    keep_alive_ &= !response.close;
     output_ = absl::StrCat("HTTP/1.1 ", response.code, " ",
                            std::string(http::obsolete_reason(http::int_to_status(response.code))),
                            "\r\nContent-Type: ", response.content_type,

@@ -24,6 +24,8 @@ struct HttpResponse {
   int code = 200;
   std::string body;
   std::string content_type = "text/plain; charset=utf-8";
+  // Ends the connection afterwards, even if the client asked to keep it.
+  bool close = false;
 };
 
 class HttpServer {

@@ -22,6 +22,19 @@ struct Note {
   bool problem = false;
 };
 
+// What a node half adds to its SpillwayNode's status.
+struct NodeSummary {
+  std::string level;
+  std::vector<std::string> plugins;
+  bool dry_run = false;
+};
+
+// Read it with Snapshot::Get. While it is set, the snapshot may not be what the operator meant for
+// this node, so destroy nothing.
+struct ConfigInDoubt {
+  bool value = false;
+};
+
 // The host calls ApplyConfig, then Start, then ApplyConfig at each change, then Stop, never two at
 // once. The const methods come from any thread, at any time after the first ApplyConfig.
 class Half {
@@ -36,6 +49,7 @@ class Half {
 
   virtual std::vector<Note> Status() const { return {}; }
   virtual std::vector<Note> Explain(const Pod&) const { return {}; }
+  virtual void Summarize(NodeSummary&) const {}
   // False once a restart is the only cure. It fails /healthz.
   virtual bool Alive() const { return true; }
   // Served on the admin socket. The half owns them.

@@ -30,8 +30,9 @@ void HeadroomPolicy::Look() {
   }
   if (!urgent) scopes_.ReadSlowSigns(survey);
   ledger_.Watch(host_.View(), survey);
-  // Before the pods are known, a fall could be laid at the wrong door.
-  if (!host_.View().roster->synced) history_ = {};
+  // From before the pods were known, a fall could be laid at the wrong door.
+  if (!surveyed_ || !surveyed_->synced) history_ = {};
+  surveyed_ = host_.View().roster;
   history_.Add(std::move(survey));
   ranking_.reset();
 }
@@ -57,7 +58,10 @@ absl::Duration HeadroomPolicy::Poll() {
   const absl::Time now = host_.Now();
   scopes_.Poll();
   ledger_.Update(host_.View(), now);
-  if (!WantsRound(now) && now - looked_at_ >= kCalmSurveys) Look();
+  // New pods are surveyed soon, so that their growth has a baseline.
+  const bool new_pods = surveyed_ != host_.View().roster &&
+                        (!surveyed_ || !surveyed_->synced || now - looked_at_ >= kPressedRounds);
+  if (!WantsRound(now) && (new_pods || now - looked_at_ >= kCalmSurveys)) Look();
   if (WantsRound(now)) host_.Wake();
   return std::min(scopes_.Interval(),
                   scopes_.level() == Level::kNone ? kCalmSurveys : kPressedRounds);

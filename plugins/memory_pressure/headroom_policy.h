@@ -31,6 +31,7 @@ class HeadroomPolicy final : public sdk::Builtin {
   History history_;
   Ledger ledger_;
 
+  std::shared_ptr<const sdk::Roster> surveyed_;
   absl::Time looked_at_ = absl::InfinitePast();
   absl::Time services_read_at_ = absl::InfinitePast();
   // Of the round under way, or the last.

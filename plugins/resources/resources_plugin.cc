@@ -35,7 +35,7 @@ absl::StatusOr<sdk::Threshold> ResourcesEvictionPlugin::ThresholdMet(const sdk::
   // Pods that may not be evicted use up the supply all the same.
   std::vector<const Pod*> pods;
   for (const sdk::KnownPod& known : host_.View().roster->pods) {
-    if (Counts(*known.pod)) pods.push_back(known.pod.get());
+    if (known.active && Counts(*known.pod)) pods.push_back(known.pod.get());
   }
   Metrics& metrics = host_.GetMetrics();
   const Metrics::Labels own = {{"pluginName", definition_.name}};

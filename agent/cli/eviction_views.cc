@@ -1,0 +1,207 @@
+#include "agent/cli/eviction_views.h"
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "agent/base/text.h"
+#include "agent/cli/output.h"
+#include "sdk/quantity.h"
+
+namespace spillway::cli {
+namespace {
+
+constexpr int kPlotColumns = 60;
+constexpr int kPlotRows = 8;
+
+// Records may come from a file, so no figure is taken on trust.
+double Bounded(double value, double low, double high) {
+  return std::isnan(value) ? low : std::clamp(value, low, high);
+}
+
+std::string Size(double bytes) {
+  const double most = kMaxPlausibleBytes.real();
+  return FormatBytes(Bytes(static_cast<int64_t>(Bounded(bytes, -most, most))));
+}
+
+std::string Speed(double bytes_per_second, bool with_sign) {
+  if (std::abs(bytes_per_second) < KiB(100).real()) return "-";
+  return absl::StrCat(with_sign && bytes_per_second > 0 ? "+" : "", Size(bytes_per_second), "/s");
+}
+
+std::string Seconds(double seconds) { return FormatRoughly(absl::Seconds(Bounded(seconds, 0, 1e9))); }
+
+std::string Bar(const pb::Scope& scope) {
+  constexpr int kWidth = 24;
+  const auto cells = [&](double bytes) {
+    return static_cast<int>(std::ceil(Bounded(bytes / scope.capacity_bytes(), 0, 1) * kWidth));
+  };
+  std::string bar;
+  for (int i = 0; i < kWidth; ++i) {
+    bar += i + 1 == cells(scope.hard_bytes()) ? "|" : i < cells(scope.headroom_bytes()) ? "█" : "·";
+  }
+  return bar;
+}
+
+std::string Plot(const pb::Decision& decision) {
+  const auto& samples = decision.headroom();
+  if (samples.size() < 2) return "";
+  const double span = Bounded(samples[0].seconds_before(), 0.001, 3600);
+  const double hard = decision.scope().hard_bytes();
+  double top = hard * 1.25;
+  for (const pb::HeadroomSample& sample : samples) top = std::max(top, sample.bytes());
+
+  // Each column shows the last reading at its right edge.
+  std::vector<int> eighths;
+  for (int column = 0, i = 0; column < kPlotColumns; ++column) {
+    const double edge = span * (kPlotColumns - 1 - column) / kPlotColumns;
+    while (i + 1 < samples.size() && samples[i + 1].seconds_before() >= edge) ++i;
+    eighths.push_back(static_cast<int>(std::lround(Bounded(samples[i].bytes() / top, 0, 1) * kPlotRows * 8)));
+  }
+  constexpr const char* kBlocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  const int hard_row = static_cast<int>(Bounded(hard / top * kPlotRows, 0, kPlotRows - 1));
+  std::string plot = absl::StrCat("\nHeadroom (", Printable(decision.scope().name()), ") before the decision:\n");
+  for (int row = kPlotRows - 1; row >= 0; --row) {
+    absl::StrAppendFormat(&plot, "%8s ┤", row == kPlotRows - 1 ? Size(top) : row == 0 ? "0" : "");
+    for (const int height : eighths) {
+      const int part = std::clamp(height - row * 8, 0, 8);
+      plot += part == 0 && row == hard_row ? "-" : kBlocks[part];
+    }
+    absl::StrAppend(&plot, row == hard_row ? " hard " + Size(hard) : "", "\n");
+  }
+  absl::StrAppendFormat(&plot, "%10s%-30s%30s\n", "", "-" + Seconds(span), "0s");
+  return plot;
+}
+
+std::string ActionOf(const pb::Decision& decision) {
+  return absl::StrCat(decision.dry_run() ? "would have been " : "", decision.action());
+}
+
+std::string Names(const google::protobuf::RepeatedPtrField<pb::PodRef>& pods) {
+  return absl::StrJoin(pods, ", ", [](std::string* out, const auto& pod) { *out += NameOf(pod); });
+}
+
+}  // namespace
+
+std::string NameOf(const pb::PodRef& pod) { return absl::StrCat(pod.namespace_(), "/", pod.name()); }
+
+std::string TimeOf(const google::protobuf::Timestamp& time) {
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixSeconds(time.seconds()), absl::UTCTimeZone());
+}
+
+std::string ScopesView(const google::protobuf::RepeatedPtrField<pb::Scope>& scopes) {
+  Rows rows = {{"SCOPE", "LEVEL", "HEADROOM", "", "OF", "SOFT", "HARD", "CRITICAL", "FALLING", "STALL"}};
+  for (const pb::Scope& scope : scopes) {
+    rows.push_back({scope.name(), scope.level(), Size(scope.headroom_bytes()), Bar(scope),
+                    Size(scope.capacity_bytes()), Size(scope.soft_bytes()), Size(scope.hard_bytes()),
+                    Size(scope.critical_bytes()), Speed(scope.fall_bytes_per_second(), false),
+                    absl::StrFormat("%.0f%%", scope.some_stalled_percent())});
+  }
+  return scopes.empty() ? "" : Table(rows);
+}
+
+std::string RankingView(const google::protobuf::RepeatedPtrField<pb::RankedPod>& pods, int most) {
+  Rows rows = {{"NEXT", "POD", "USAGE", "REQUEST", "GROWTH", "PRIORITY", "STANDING"}};
+  for (int i = 0; i < std::min(pods.size(), most); ++i) {
+    const pb::RankedPod& pod = pods[i];
+    rows.push_back({pod.rank() > 0 ? absl::StrCat(pod.rank()) : "-", NameOf(pod.pod()),
+                    Size(pod.usage_bytes()), pod.request_bytes() > 0 ? Size(pod.request_bytes()) : "-",
+                    Speed(pod.growth_bytes_per_second(), true), absl::StrCat(pod.priority()),
+                    absl::StrCat(pod.standing(), pod.grower() ? "; the grower" : "")});
+  }
+  return Table(rows) + (pods.size() > most ? absl::StrCat("and ", pods.size() - most, " more\n") : "");
+}
+
+std::string DecisionView(const pb::Decision& decision) {
+  Rows rows = {{"Pod", absl::StrCat(NameOf(decision.pod()), " (UID ", decision.pod().uid(), ")")}};
+  if (!decision.pod().owner().empty()) rows.push_back({"Owner", decision.pod().owner()});
+  std::string what = absl::StrCat(ActionOf(decision), " at level ", decision.level());
+  if (decision.reaction_seconds() > 0) {
+    absl::StrAppend(&what, ", ", Seconds(decision.reaction_seconds()), " after that level was read");
+  } else if (decision.grace_seconds() > 0) {
+    absl::StrAppend(&what, ", with ", Seconds(decision.grace_seconds()), " of grace");
+  }
+  rows.insert(rows.end(), {{"What", what},
+                           {"When", absl::StrCat(TimeOf(decision.time()), " on ", decision.node())},
+                           {"By", absl::StrCat(decision.plugin(), ", config ", decision.config_hash())},
+                           {"Why", decision.reason()}});
+  std::string text = Table(rows) + Plot(decision);
+  if (!decision.runners_up().empty()) {
+    absl::StrAppend(&text, "\nRunners-up:\n", RankingView(decision.runners_up(), 10));
+  }
+  return text;
+}
+
+std::string SpellSummary(const pb::Spell& spell) {
+  std::string text = absl::StrCat(spell.scope(), " was down to ", Size(spell.least_headroom_bytes()), " in ",
+                                  Seconds(static_cast<double>(spell.end().seconds() - spell.start().seconds())),
+                                  " of pressure");
+  if (!spell.victims().empty()) {
+    absl::StrAppend(&text, spell.dry_run() ? "; Spillway would have evicted " : "; Spillway evicted ",
+                    Names(spell.victims()));
+  }
+  if (!spell.kubelet_victims().empty()) absl::StrAppend(&text, "; kubelet evicted ", Names(spell.kubelet_victims()));
+  if (spell.oom_kills() > 0) absl::StrAppend(&text, "; kernel OOM kills: ", spell.oom_kills());
+  return text;
+}
+
+std::string HistoryView(const pb::History& history) {
+  if (history.records().empty()) return "No evictions and no memory pressure on record.\n";
+  Rows rows = {{"TIME", "LEVEL", "WHAT", "POD", "WHY"}};
+  std::map<std::string, int> outcomes;
+  int lost = 0;
+  int foreseen = 0;
+  for (const pb::Record& record : history.records()) {
+    if (record.has_decision()) {
+      const pb::Decision& decision = record.decision();
+      rows.push_back({TimeOf(decision.time()), decision.level(), ActionOf(decision),
+                      NameOf(decision.pod()), decision.reason()});
+      continue;
+    }
+    const pb::Spell& spell = record.spell();
+    rows.push_back({TimeOf(spell.end()), spell.level(), "spell: " + spell.outcome(), "-", SpellSummary(spell)});
+    ++outcomes[Printable(spell.outcome())];
+    if (spell.oom_kills() == 0 && spell.kubelet_victims().empty()) continue;
+    ++lost;
+    foreseen += spell.dry_run() && !spell.victims().empty();
+  }
+  std::string text = Table(rows);
+  if (!outcomes.empty()) {
+    absl::StrAppend(&text, "\nSpells of pressure: ", absl::StrJoin(outcomes, ", ", absl::PairFormatter(" ")), ".\n");
+  }
+  if (lost > 0) {
+    absl::StrAppend(&text, "Of the ", lost, " that kubelet or the kernel ended, a dry run had named a victim in ",
+                    foreseen, "; Spillway missed ", lost - foreseen, ".\n");
+  }
+  return text;
+}
+
+std::string PluginsView(const pb::Plugins& plugins) {
+  Rows rows = {{"NAME", "SOCKET", "STATE", "THRESHOLD", "ROUNDS", "LAST", "FAILED", "REFUSED", "EVICTED", "CAUSE"}};
+  for (const pb::Plugin& plugin : plugins.plugins()) {
+    rows.push_back({plugin.name().empty() ? "-" : plugin.name(),
+                    plugin.socket().empty() ? "built in" : plugin.socket(),
+                    absl::StrCat(plugin.state(), plugin.dry_run() ? ", dry run" : ""),
+                    plugin.threshold().empty() ? "-" : plugin.threshold(), absl::StrCat(plugin.rounds()),
+                    Seconds(plugin.last_round_seconds()), absl::StrCat(plugin.failures()),
+                    absl::StrCat(plugin.refused()), absl::StrCat(plugin.evictions()),
+                    absl::StrCat(plugin.cause(), plugin.backoff_seconds() > 0
+                                                     ? "; backed off for " + Seconds(plugin.backoff_seconds())
+                                                     : "")});
+  }
+  return Table(rows);
+}
+
+std::string NotesView(const google::protobuf::RepeatedPtrField<pb::Note>& notes) {
+  Rows rows;
+  for (const pb::Note& note : notes) {
+    rows.push_back({note.module(), absl::StrCat(note.problem() ? "PROBLEM: " : "", note.text())});
+  }
+  return Table(rows);
+}
+
+}  // namespace spillway::cli

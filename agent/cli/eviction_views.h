@@ -1,0 +1,26 @@
+// The eviction module's messages, as text for people. Pure.
+#pragma once
+
+#include <string>
+
+#include "proto/admin/cli.pb.h"
+
+namespace spillway::cli {
+
+namespace pb = ::spillway::admin::v1;
+
+std::string NameOf(const pb::PodRef& pod);
+std::string TimeOf(const google::protobuf::Timestamp& time);
+
+// One row a scope, with a bar of its headroom.
+std::string ScopesView(const google::protobuf::RepeatedPtrField<pb::Scope>& scopes);
+// At most `most` rows.
+std::string RankingView(const google::protobuf::RepeatedPtrField<pb::RankedPod>& pods, int most);
+// With the minute before it as a plot.
+std::string DecisionView(const pb::Decision& decision);
+std::string SpellSummary(const pb::Spell& spell);
+std::string HistoryView(const pb::History& history);
+std::string PluginsView(const pb::Plugins& plugins);
+std::string NotesView(const google::protobuf::RepeatedPtrField<pb::Note>& notes);
+
+}  // namespace spillway::cli

@@ -1,0 +1,70 @@
+#include "agent/eviction/admin_service.h"
+
+#include "proto/admin/eviction.grpc.pb.h"
+
+namespace spillway::eviction {
+namespace {
+
+class Service final : public pb::Eviction::Service {
+ public:
+  explicit Service(const Manager& manager) : manager_(manager) {}
+
+  grpc::Status GetPressure(grpc::ServerContext*, const pb::GetPressureRequest*,
+                           pb::Pressure* pressure) override {
+    const auto overview = manager_.overview();
+    const sdk::Report none;
+    const sdk::Report& report = overview->report ? *overview->report : none;
+    pressure->set_level(sdk::LevelName(report.level));
+    for (const sdk::ScopeReport& scope : report.scopes) *pressure->add_scopes() = ToScope(scope);
+    pressure->set_dry_run(overview->dry_run);
+    pressure->set_kswapd_pages_per_second(report.kswapd_pages_per_second);
+    pressure->set_refaults_per_second(report.refaults_per_second);
+    pressure->set_zones_below_low_watermark(report.zones_below_low_watermark);
+    for (const std::string& condition : overview->conditions) pressure->add_conditions(condition);
+    return grpc::Status::OK;
+  }
+
+  grpc::Status GetRanking(grpc::ServerContext*, const pb::GetRankingRequest*,
+                          pb::Ranking* ranking) override {
+    const auto report = manager_.overview()->report;
+    if (!report || report->scopes.empty()) return grpc::Status::OK;
+    ranking->set_scope(report->scopes[0].name);
+    for (const sdk::RankedPod& pod : report->scopes[0].ranking) *ranking->add_pods() = ToRanked(pod);
+    return grpc::Status::OK;
+  }
+
+  grpc::Status ListPlugins(grpc::ServerContext*, const pb::ListPluginsRequest*,
+                           pb::Plugins* plugins) override {
+    *plugins = manager_.overview()->plugins;
+    return grpc::Status::OK;
+  }
+
+  grpc::Status ListHistory(grpc::ServerContext*, const pb::ListHistoryRequest* request,
+                           pb::History* history) override {
+    *history = manager_.journal().History(*request);
+    return grpc::Status::OK;
+  }
+
+  grpc::Status WatchDecisions(grpc::ServerContext* context, const pb::WatchDecisionsRequest*,
+                              grpc::ServerWriter<pb::Decision>* writer) override {
+    uint64_t seen = manager_.journal().decisions();
+    writer->SendInitialMetadata();
+    while (!context->IsCancelled()) {
+      for (const auto& decision : manager_.journal().DecisionsAfter(seen, absl::Milliseconds(250))) {
+        writer->Write(decision);
+      }
+    }
+    return grpc::Status::OK;
+  }
+
+ private:
+  const Manager& manager_;
+};
+
+}  // namespace
+
+std::shared_ptr<grpc::Service> NewAdminService(const Manager& manager) {
+  return std::make_shared<Service>(manager);
+}
+
+}  // namespace spillway::eviction

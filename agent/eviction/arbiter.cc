@@ -1,0 +1,329 @@
+#include "agent/eviction/arbiter.h"
+
+#include <absl/algorithm/container.h>
+#include <absl/strings/str_cat.h>
+
+namespace spillway::eviction {
+namespace {
+
+using sdk::Urgency;
+using Stage = sdk::Flight::Stage;
+
+constexpr absl::Duration kDefaultRetryAfter = absl::Seconds(5);
+// A dry run reports a victim again only after its plugin has been calm for this long.
+constexpr absl::Duration kCalm = absl::Seconds(10);
+// Katalyst's way for a pod to say that it will leave by itself.
+constexpr char kSoftEvictNotify[] = "katalyst.kubewharf.io/pod_soft_evict_notify";
+
+std::vector<Charge> ChargesOf(const Proposal& proposal) {
+  std::vector<Charge> charges;
+  for (const sdk::Victim& victim : proposal.output.answer.victims) {
+    Charge& charge = charges.emplace_back(
+        Charge{proposal.plugin, proposal.builtin, victim, std::nullopt, proposal.output.report});
+    const auto kill = proposal.output.kills.find(Uid(*victim.pod));
+    if (kill != proposal.output.kills.end()) charge.kill = kill->second;
+  }
+  return charges;
+}
+
+bool WasKilled(const Charge& charge) { return charge.kill && charge.kill->status.ok(); }
+
+}  // namespace
+
+const sdk::KnownPod* Arbiter::Find(const std::string& uid) const {
+  const auto found =
+      absl::c_find_if(roster_->pods, [&](const auto& known) { return Uid(*known.pod) == uid; });
+  return found == roster_->pods.end() ? nullptr : &*found;
+}
+
+// Deadlines run from when we see each stage, so the API server's clock plays no part.
+void Arbiter::Adopt(const sdk::KnownPod& known, absl::Time now, Actions& actions) {
+  const Pod& pod = *known.pod;
+  const bool draining = known.active && !IsTerminating(pod) && FindLabel(pod, "spillway.dev/wait");
+  const bool leaving = !known.active || IsTerminating(pod) || draining;
+  if (!leaving && !cases_.contains(Uid(pod))) return;
+  Case& item = cases_[Uid(pod)];
+  item.pod = known.pod;
+  const bool was_draining = std::exchange(item.draining, draining);
+  if (!leaving) {
+    // Its drain was called off; or with no kubelet, it has been started again.
+    if (was_draining || (!item.accepted && !item.owed && item.retry_at <= now)) item.flight.reset();
+    return;
+  }
+  if (draining) {
+    if (item.pending && item.pending->removal.urgency == Urgency::kSoft) {
+      Accept(item, /*deleted=*/false, now, actions);
+    }
+    const bool cut_short = item.accepted && item.accepted->urgency != Urgency::kSoft;
+    if (!cut_short && !item.owed) item.flight = {Stage::kWaiting, absl::InfiniteDuration()};
+    return;
+  }
+
+  // A pod that is not active, and yet says that it is, was deleted by force.
+  const Stage stage = known.active || (IsActive(pod) && !pod.spec().nodename().empty())
+                          ? Stage::kTerminating
+                          : Stage::kKilled;
+  const absl::Duration grace = known.active
+                                   ? absl::Seconds(pod.metadata().deletiongraceperiodseconds())
+                                   : absl::ZeroDuration();
+  const sdk::Flight before = item.flight.value_or(sdk::Flight{.grace = absl::InfiniteDuration()});
+  item.flight = {std::max(stage, before.stage), std::min(grace, before.grace),
+                 std::min(now + grace + config_.release_within, before.due)};
+}
+
+void Arbiter::Observe(const Census& census, absl::Time now, Actions& actions) {
+  roster_ = census.roster;
+  if (!roster_->synced) return;
+  for (const sdk::KnownPod& known : roster_->pods) Adopt(known, now, actions);
+
+  std::erase_if(cases_, [&](auto& entry) {
+    const Case& item = entry.second;
+    const bool here = Find(entry.first) != nullptr;
+    const bool idle =
+        !item.flight && now > std::max(item.withheld_until, item.retry_at) + absl::Minutes(2);
+    if (item.pending || (item.owed && census.listed.contains(entry.first)) || (here && !idle)) {
+      return false;
+    }
+    if (item.accepted && !here) {
+      actions.notices.push_back({item.pod, false, "EvictSucceeded", "The pod has gone."});
+    }
+    return true;
+  });
+  for (auto& [uid, item] : cases_) {
+    if (item.owed && !item.pending && now >= item.retry_at) Start(*item.owed, actions);
+    if (item.accepted && item.flight && now >= item.flight->due &&
+        !std::exchange(item.overdue, true)) {
+      actions.notices.push_back(
+          {item.pod, true, "EvictExceededGracePeriod",
+           absl::StrCat("The pod is still here ", FormatRoughly(config_.release_within),
+                        " after its grace ended. Its memory no longer counts as free.")});
+    }
+  }
+  for (auto& [plugin, times] : spent_) {
+    while (!times.empty() && now - times.front() >= config_.plugin_limit.per) times.pop_front();
+  }
+  std::erase_if(spent_, [](const auto& entry) { return entry.second.empty(); });
+  std::erase_if(dry_runs_, [&](const auto& entry) {
+    return now - entry.second.last_pressed > std::max(kCalm, config_.period * 2);
+  });
+  if (now - forbidden_at_ > absl::Hours(1)) forbidden_.clear();
+}
+
+void Arbiter::Consider(const std::vector<Proposal>& proposals, absl::Time now, Actions& actions) {
+  std::vector<std::vector<Charge>> by_plugin;
+  for (const Proposal& proposal : proposals) {
+    std::vector<Charge> charges = ChargesOf(proposal);
+    // A kill is a fact, whatever has changed since the lane made it.
+    const auto unkilled = absl::c_stable_partition(charges, WasKilled);
+    if (config_.IsDryRun(proposal.plugin)) {
+      if (proposal.output.answer.met != sdk::Met::kNot || !charges.empty()) {
+        dry_runs_[proposal.plugin].last_pressed = now;
+      }
+      Rehearse({unkilled, charges.end()}, actions);
+      charges.erase(unkilled, charges.end());
+    } else if (breaker_open_ && !proposal.output.report) {
+      // Only a plugin that reports on memory can tell the grower.
+      charges.erase(unkilled, charges.end());
+    }
+    by_plugin.push_back(std::move(charges));
+  }
+
+  int started = 0;
+  for (Charge& charge : Merge(by_plugin)) {
+    if (WasKilled(charge)) {
+      RecordKill(charge, now, actions);
+      continue;
+    }
+    const bool emergency = charge.victim.urgency == Urgency::kEmergency;
+    if (emergency) {
+      charge.victim.urgency = Urgency::kForced;
+      charge.victim.grace = absl::Seconds(1);
+    }
+    if ((!emergency && started >= config_.burst) || !MayStart(charge, now, actions)) continue;
+    if (charge.kill) {
+      actions.failures.emplace_back("kill");
+      actions.notices.push_back({charge.victim.pod, true, "EvictFailed",
+                                 absl::StrCat("Could not kill it on the node, so asking the API "
+                                              "server instead: ",
+                                              charge.kill->status.message())});
+    }
+    started += !emergency;
+    Start(charge, actions);
+  }
+}
+
+void Arbiter::Rehearse(const std::vector<Charge>& charges, Actions& actions) {
+  int counted = 0;
+  for (const Charge& charge : charges) {
+    const bool emergency = charge.victim.urgency == Urgency::kEmergency;
+    if (!emergency && counted++ >= config_.burst) break;
+    if (!dry_runs_[charge.plugin].reported.insert(Uid(*charge.victim.pod)).second) continue;
+    const char* action = emergency                           ? "killed"
+                         : config_.killer == kDeletionKiller ? "deleted"
+                                                             : "evicted";
+    actions.rulings.push_back({charge, action, /*dry_run=*/true});
+  }
+}
+
+void Arbiter::RecordKill(const Charge& charge, absl::Time now, Actions& actions) {
+  Case& item = cases_[Uid(*charge.victim.pod)];
+  item.pod = charge.victim.pod;
+  const bool again = item.owed || (item.accepted && item.accepted->urgency == Urgency::kEmergency);
+  item.flight = {Stage::kKilled, absl::ZeroDuration(), now + config_.release_within};
+  if (again) return;
+  if (!charge.builtin) spent_[charge.plugin].push_back(now);
+  actions.rulings.push_back({charge, "killed"});
+  item.owed = charge;
+  item.owed->victim.urgency = Urgency::kEmergency;
+  item.owed->victim.grace = absl::Seconds(1);
+  Start(*item.owed, actions);
+}
+
+bool Arbiter::MayStart(const Charge& charge, absl::Time now, Actions& actions) {
+  const sdk::Victim& victim = charge.victim;
+  // The answer may be seconds old, so it is checked against the present roster too.
+  const sdk::KnownPod* known = Find(Uid(*victim.pod));
+  if (!known || !known->active || known->shield != sdk::Shield::kNone) return false;
+  const bool soft = victim.urgency == Urgency::kSoft;
+  if (const auto found = cases_.find(Uid(*victim.pod)); found != cases_.end()) {
+    const Case& item = found->second;
+    if (item.owed || now < item.retry_at || now < item.withheld_until) return false;
+    if (item.flight && (soft || item.flight->grace <= victim.grace)) return false;
+    if (item.pending) {
+      const Removal& asked = item.pending->removal;
+      if (soft || (asked.urgency != Urgency::kSoft && asked.grace <= victim.grace)) return false;
+    }
+  }
+  if (soft) {
+    const std::string* notify = FindAnnotation(*known->pod, kSoftEvictNotify);
+    if (notify && *notify == "true") return false;
+    for (const auto& [uid, item] : cases_) {
+      if (item.pending && item.pending->removal.urgency == Urgency::kSoft) return false;
+      if (item.accepted && item.accepted->urgency == Urgency::kSoft && !item.overdue) return false;
+    }
+  }
+  if (!charge.builtin && Allowance(charge.plugin, now) <= 0) {
+    actions.failures.emplace_back("limit");
+    return false;
+  }
+  return true;
+}
+
+void Arbiter::Start(const Charge& charge, Actions& actions) {
+  const sdk::Victim& victim = charge.victim;
+  const sdk::KnownPod* known = Find(Uid(*victim.pod));
+  Case& item = cases_[Uid(*victim.pod)];
+  item.pod = victim.pod;
+  // A pod that is draining has paid its budget, and would be refused for its own absence.
+  const Removal removal = {.id = ++last_id_,
+                           .pod = victim.pod,
+                           .cgroup = known ? known->cgroup : "",
+                           .urgency = victim.urgency,
+                           .grace = victim.grace,
+                           .deletion = config_.killer == kDeletionKiller || item.draining,
+                           .reason = victim.reason};
+  item.pending = {removal, charge};
+  actions.removals.push_back(removal);
+}
+
+void Arbiter::Accept(Case& item, bool deleted, absl::Time now, Actions& actions) {
+  const Request request = *std::exchange(item.pending, std::nullopt);
+  const Removal& removal = request.removal;
+  item.accepted = removal;
+  item.backoff = {};
+  item.overdue = false;
+  forbidden_.clear();
+  if (removal.urgency == Urgency::kEmergency) {
+    item.owed.reset();
+    item.flight->due = now + removal.grace + config_.release_within;
+    actions.notices.push_back(
+        {item.pod, false, "EvictCreated",
+         deleted ? "Deleted after the kill on the node." : "Evicted after the kill on the node."});
+    return;
+  }
+  if (!item.flight || item.flight->stage != Stage::kKilled) {
+    item.flight = {Stage::kTerminating, removal.grace,
+                   now + removal.grace + config_.release_within};
+  }
+  if (!request.charge.builtin) spent_[request.charge.plugin].push_back(now);
+  const bool drained = item.draining && removal.urgency == Urgency::kSoft;
+  actions.rulings.push_back({request.charge, drained   ? "drained"
+                                             : deleted ? "deleted"
+                                                       : "evicted"});
+}
+
+void Arbiter::OnReply(uint64_t id, const Reply& reply, absl::Time now, Actions& actions) {
+  const auto found = absl::c_find_if(cases_, [&](const auto& entry) {
+    const Case& item = entry.second;
+    return reply.kind == Reply::Kind::kEnded ? item.accepted && item.accepted->id == id
+                                             : item.pending && item.pending->removal.id == id;
+  });
+  // A more urgent request has taken this one's place.
+  if (found == cases_.end()) return;
+  Case& item = found->second;
+  if (reply.kind == Reply::Kind::kEnded) {
+    actions.notices.push_back({item.pod, false, "EvictSucceeded", "Its processes have ended."});
+    cases_.erase(found);
+    return;
+  }
+  if (reply.kind == Reply::Kind::kEvicted || reply.kind == Reply::Kind::kDeleted) {
+    return Accept(item, reply.kind == Reply::Kind::kDeleted, now, actions);
+  }
+
+  const Request request = *std::exchange(item.pending, std::nullopt);
+  if (reply.kind == Reply::Kind::kGone) {
+    // Our list will soon agree. Until then nobody else should go in its place.
+    item.owed.reset();
+    item.retry_at = now + config_.release_within;
+    if (!item.flight) item.flight = {Stage::kTerminating, absl::ZeroDuration(), item.retry_at};
+    return;
+  }
+  std::string message = reply.message;
+  if (reply.kind == Reply::Kind::kRefused && !item.owed) {
+    item.withheld_until = now + std::clamp(reply.retry_after.value_or(kDefaultRetryAfter),
+                                           absl::Seconds(1), absl::Minutes(1));
+    actions.wake.insert(request.charge.plugin);
+    actions.failures.emplace_back("refused");
+    message =
+        absl::StrCat("Its disruption budget refused, so the next pod is considered: ", message);
+  } else {
+    // kubelet restarts a killed container until it is told, so that is retried sooner.
+    item.backoff =
+        std::clamp(item.backoff * 2, absl::Seconds(1), absl::Seconds(item.owed ? 4 : 60));
+    item.retry_at = now + item.backoff;
+    actions.failures.emplace_back(reply.kind == Reply::Kind::kForbidden ? "forbidden" : "error");
+    if (reply.kind == Reply::Kind::kForbidden) std::tie(forbidden_, forbidden_at_) = {message, now};
+  }
+  actions.notices.push_back(
+      {item.pod, true, "EvictFailed",
+       absl::StrCat("Eviction for ", request.charge.plugin, " failed. ", message)});
+}
+
+absl::flat_hash_map<std::string, sdk::Flight> Arbiter::Flights() const {
+  absl::flat_hash_map<std::string, sdk::Flight> flights;
+  for (const auto& [uid, item] : cases_) {
+    if (item.flight || item.pending) flights[uid] = item.flight.value_or(sdk::Flight{});
+  }
+  return flights;
+}
+
+absl::flat_hash_set<std::string> Arbiter::Withheld(absl::Time now) const {
+  absl::flat_hash_set<std::string> uids;
+  for (const auto& [uid, item] : cases_) {
+    if (now < item.withheld_until) uids.insert(uid);
+  }
+  return uids;
+}
+
+int Arbiter::Allowance(const std::string& plugin, absl::Time now) const {
+  int left = config_.plugin_limit.evictions;
+  if (const auto spent = spent_.find(plugin); spent != spent_.end()) {
+    for (const absl::Time time : spent->second) left -= now - time < config_.plugin_limit.per;
+  }
+  for (const auto& [uid, item] : cases_) {
+    left -= item.pending && !item.owed && item.pending->charge.plugin == plugin;
+  }
+  return left;
+}
+
+}  // namespace spillway::eviction

@@ -1,0 +1,104 @@
+// Decides which of the plugins' victims go, and follows each until it has gone. Pure: time is passed
+// in, and the caller performs the actions.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "agent/eviction/census.h"
+#include "agent/eviction/cluster.h"
+#include "agent/eviction/merge.h"
+
+namespace spillway::eviction {
+
+// A pod was evicted, or in a dry run would have been.
+struct Ruling {
+  Charge charge;
+  // "killed", "evicted", "deleted" or "drained".
+  std::string action;
+  bool dry_run = false;
+};
+
+struct Actions {
+  std::vector<Removal> removals;
+  std::vector<Ruling> rulings;
+  std::vector<Notice> notices;
+  // Plugins to ask again at once.
+  std::set<std::string> wake;
+  // For the metric: "refused", "forbidden", "error", "kill" or "limit".
+  std::vector<std::string> failures;
+};
+
+// One plugin's round.
+struct Proposal {
+  std::string plugin;
+  bool builtin = false;
+  LaneOutput output;
+};
+
+class Arbiter {
+ public:
+  void Configure(const EvictionConfig& config) { config_ = config; }
+  void SetBreaker(bool open) { breaker_open_ = open; }
+  // Call at each new census, and at least once a second.
+  void Observe(const Census& census, absl::Time now, Actions& actions);
+  // The rounds that have ended since the last call.
+  void Consider(const std::vector<Proposal>& proposals, absl::Time now, Actions& actions);
+  void OnReply(uint64_t removal, const Reply& reply, absl::Time now, Actions& actions);
+
+  absl::flat_hash_map<std::string, sdk::Flight> Flights() const;
+  absl::flat_hash_set<std::string> Withheld(absl::Time now) const;
+  // How many more evictions an out-of-tree plugin may start now.
+  int Allowance(const std::string& plugin, absl::Time now) const;
+  // The permission that the last request lacked, if it did.
+  const std::string& forbidden() const { return forbidden_; }
+
+ private:
+  struct Request {
+    Removal removal;
+    Charge charge;
+  };
+  struct Case {
+    PodPtr pod;
+    // On its way out, by our doing or another's.
+    std::optional<sdk::Flight> flight;
+    std::optional<Request> pending;
+    // The last request that was accepted.
+    std::optional<Removal> accepted;
+    // It was killed on the node, and the API server has yet to be told.
+    std::optional<Charge> owed;
+    bool draining = false;
+    bool overdue = false;
+    absl::Time withheld_until = absl::InfinitePast();
+    absl::Time retry_at = absl::InfinitePast();
+    absl::Duration backoff;
+  };
+  struct DryRunSpell {
+    std::set<std::string> reported;
+    absl::Time last_pressed;
+  };
+
+  const sdk::KnownPod* Find(const std::string& uid) const;
+  void Adopt(const sdk::KnownPod& known, absl::Time now, Actions& actions);
+  void Rehearse(const std::vector<Charge>& charges, Actions& actions);
+  void RecordKill(const Charge& charge, absl::Time now, Actions& actions);
+  bool MayStart(const Charge& charge, absl::Time now, Actions& actions);
+  void Start(const Charge& charge, Actions& actions);
+  void Accept(Case& item, bool deleted, absl::Time now, Actions& actions);
+
+  EvictionConfig config_;
+  bool breaker_open_ = false;
+  std::shared_ptr<const sdk::Roster> roster_ = std::make_shared<sdk::Roster>();
+  std::map<std::string, Case> cases_;
+  std::map<std::string, DryRunSpell> dry_runs_;
+  // When each out-of-tree plugin's evictions were made.
+  std::map<std::string, std::deque<absl::Time>> spent_;
+  std::string forbidden_;
+  absl::Time forbidden_at_;
+  uint64_t last_id_ = 0;
+};
+
+}  // namespace spillway::eviction

@@ -1,0 +1,92 @@
+#include "agent/eviction/config.h"
+
+#include <absl/algorithm/container.h>
+#include <absl/strings/match.h>
+
+#include "agent/config/snapshot.h"
+#include "agent/eviction/taints.h"
+#include "sdk/builtin.h"
+
+namespace spillway::eviction {
+namespace {
+
+const config::Section<EvictionConfig> kSection(
+    "eviction", "Takes pods off a node before the kernel's OOM killer has to.");
+
+absl::Status CheckAbsolute(absl::string_view path) {
+  return absl::StartsWith(path, "/") ? absl::OkStatus()
+                                     : absl::InvalidArgumentError("must start with /");
+}
+
+}  // namespace
+
+void PluginLimit::Describe(Fields& fields) {
+  fields.Int("evictions", &evictions, "How many it may start...");
+  fields.Duration("per", &per, "...in any stretch this long.", absl::Seconds(1));
+}
+
+void EvictionConfig::Describe(Fields& fields) {
+  std::vector<std::string> switches = {"*"};
+  for (const auto& [name, type] : sdk::RegisteredBuiltins()) {
+    switches.insert(switches.end(), {name, "-" + name});
+  }
+  fields.Bool("dryRun", &dry_run, "Report victims, but evict nothing and set no taint.");
+  fields.Strings("dryRunPlugins", &dry_run_plugins, "Plugins that are in dry run on their own.");
+  fields.Duration("period", &period, "Time between a plugin's rounds, unless it asks for one.",
+                  absl::Milliseconds(100));
+  fields.Strings("plugins", &plugins,
+                 "Built-in plugins: NAME turns one on, -NAME off, and * stands for the usual ones.",
+                 Fields::OneOf(switches));
+  fields.Strings("pluginDirs", &plugin_dirs, "Where out-of-tree plugins put their sockets.",
+                 CheckAbsolute);
+  fields.Strings("emergencyPlugins", &emergency_plugins,
+                 "Plugins that may have a pod killed on the node, whatever its budget.");
+  fields.Duration("pluginTimeout", &plugin_timeout, "How long a plugin has to answer one call.",
+                  absl::Milliseconds(10), absl::Minutes(1));
+  fields.Nested("pluginLimit", &plugin_limit, "The rate limit of each out-of-tree plugin.");
+  fields.Int("burst", &burst, "The most evictions that one round starts, kills on the node apart.",
+             1);
+  fields.Strings("skipAnnotations", &skip_annotations,
+                 "A pod with one of these keys is not offered to plugins.");
+  fields.Strings("skipLabels", &skip_labels, "The same, for labels.");
+  fields.Choice("killer", &killer, {kEvictionKiller, kDeletionKiller},
+                "How pods are removed. Deletion ignores disruption budgets.");
+  fields.Duration("releaseWithin", &release_within,
+                  "How long after its grace a victim's memory still counts as free.");
+  fields.Duration("conditionTransition", &condition_transition,
+                  "How long a taint outlasts its cause.");
+  fields.String("taintPrefix", &taint_prefix,
+                "The prefix of our taints' keys. Any other taint under it is removed.",
+                CheckTaintPrefix);
+  fields.Strings("taintEffects", &taint_effects, "The effects that plugins may ask for.",
+                 Fields::OneOf({"NoSchedule", "PreferNoSchedule", "NoExecute"}));
+  fields.String("podsCgroup", &pods_cgroup,
+                "The cgroup that holds all pods, such as /kubepods.slice. By default it is found.",
+                [](absl::string_view path) {
+                  return path.empty() ? absl::OkStatus() : CheckAbsolute(path);
+                });
+  for (const auto& [name, type] : sdk::RegisteredBuiltins()) {
+    if (type.describe) builtins[name] = type.describe(fields);
+  }
+}
+
+std::vector<std::string> EvictionConfig::EnabledBuiltins() const {
+  std::vector<std::string> names;
+  for (const auto& [name, type] : sdk::RegisteredBuiltins()) {
+    const bool on = absl::c_linear_search(plugins, name) ||
+                    (type.on_by_default && absl::c_linear_search(plugins, "*"));
+    if (on && !absl::c_linear_search(plugins, "-" + name)) names.push_back(name);
+  }
+  return names;
+}
+
+bool EvictionConfig::IsDryRun(const std::string& plugin) const {
+  return dry_run || absl::c_linear_search(dry_run_plugins, plugin) ||
+         absl::c_linear_search(dry_run_plugins, "*");
+}
+
+bool EvictionConfig::MayKill(const std::string& plugin) const {
+  return absl::c_linear_search(emergency_plugins, plugin);
+}
+
+}  // namespace spillway::eviction

@@ -1,0 +1,56 @@
+// The `eviction` section.
+#pragma once
+
+#include <absl/time/time.h>
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sdk/fields.h"
+
+namespace spillway::eviction {
+
+inline constexpr char kEvictionKiller[] = "eviction-api-killer";
+inline constexpr char kDeletionKiller[] = "deletion-api-killer";
+
+// How many evictions one out-of-tree plugin may start in a stretch of time.
+struct PluginLimit {
+  int evictions = 10;
+  absl::Duration per = absl::Minutes(10);
+
+  void Describe(Fields& fields);
+};
+
+struct EvictionConfig {
+  bool dry_run = false;
+  std::vector<std::string> dry_run_plugins;
+  absl::Duration period = absl::Seconds(5);
+  std::vector<std::string> plugins = {"*"};
+  std::vector<std::string> plugin_dirs = {"/var/lib/spillway/plugins",
+                                          "/var/lib/katalyst/plugin-socks"};
+  std::vector<std::string> emergency_plugins = {"memory-pressure-eviction-plugin"};
+  absl::Duration plugin_timeout = absl::Seconds(10);
+  PluginLimit plugin_limit;
+  int burst = 3;
+  std::vector<std::string> skip_annotations;
+  std::vector<std::string> skip_labels;
+  std::string killer = kEvictionKiller;
+  absl::Duration release_within = absl::Seconds(15);
+  absl::Duration condition_transition = absl::Minutes(5);
+  std::string taint_prefix = "spillway.dev";
+  std::vector<std::string> taint_effects = {"NoSchedule", "PreferNoSchedule"};
+  std::string pods_cgroup;
+  // The built-in plugins' own structs, by plugin name.
+  std::map<std::string, std::shared_ptr<const void>> builtins;
+
+  void Describe(Fields& fields);
+
+  // The built-in plugins that `plugins` turns on.
+  std::vector<std::string> EnabledBuiltins() const;
+  bool IsDryRun(const std::string& plugin) const;
+  bool MayKill(const std::string& plugin) const;
+};
+
+}  // namespace spillway::eviction

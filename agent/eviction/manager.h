@@ -1,0 +1,114 @@
+// The eviction module's shell: gathers what the arbiter needs, and performs what it decides.
+#pragma once
+
+#include <absl/synchronization/mutex.h>
+
+#include <future>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "agent/eviction/journal.h"
+#include "agent/eviction/lanes.h"
+#include "agent/module/pod_source.h"
+
+namespace spillway::eviction {
+
+// The module's state, for people.
+struct Overview {
+  // From the memory plugin; null if it is off, or has not looked yet.
+  std::shared_ptr<const sdk::Report> report;
+  pb::Plugins plugins;
+  std::set<std::string> conditions;
+  absl::flat_hash_map<std::string, sdk::Flight> flights;
+  std::vector<std::string> problems;
+  bool dry_run = false;
+  bool breaker_open = false;
+  const char* guard_priority = nullptr;
+  bool guard_stuck = false;
+  absl::Time time;
+};
+
+// Threads: one a lane; the arbiter's; one a request to the cluster, so that none waits behind
+// another; and one each for the census, the taints, the journal and the plugin folders.
+class Manager {
+ public:
+  // The pointers must outlive the manager.
+  struct Options {
+    std::string node_name;
+    std::string state_dir;
+    std::string self_uid;
+    CgroupNaming naming = CgroupNaming::kKubelet;
+    Metrics* metrics = nullptr;
+    module::PodSource* pods = nullptr;
+    Cluster* cluster = nullptr;
+    SourceOpener open_source;
+    Killer killer;
+  };
+
+  explicit Manager(Options options);
+  ~Manager() { Stop(); }
+
+  // Call ApplyConfig first. Fails if the machine's cgroups cannot be found.
+  absl::Status Start();
+  void Stop();
+
+  // Any thread may call the rest.
+  void ApplyConfig(const EvictionConfig& config, const std::string& hash);
+  std::shared_ptr<const Overview> overview() const;
+  const Journal& journal() const { return journal_; }
+
+ private:
+  // What other threads have left for the arbiter's.
+  struct Inbox {
+    std::optional<std::pair<EvictionConfig, std::string>> config;
+    std::optional<Census> census;
+    std::optional<NodeFacts> facts;
+    std::vector<std::pair<uint64_t, Reply>> replies;
+  };
+
+  absl::Duration TakeCensus();
+  absl::Duration WriteTaints();
+  void Step();
+  bool Absorb(Inbox inbox, absl::Time now, Actions& actions);
+  void Send(const std::vector<Removal>& removals);
+  void Publish(absl::Time now);
+
+  const Options options_;
+  Doorbell doorbell_;
+  Journal journal_;
+
+  mutable absl::Mutex mutex_;
+  Inbox inbox_ ABSL_GUARDED_BY(mutex_);
+  EvictionConfig latest_config_ ABSL_GUARDED_BY(mutex_);
+  std::set<Taint> taints_ ABSL_GUARDED_BY(mutex_);
+  std::string taint_problem_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<const Overview> overview_ ABSL_GUARDED_BY(mutex_);
+
+  // The census thread's own.
+  std::unique_ptr<kernel::Source> census_source_;
+  std::optional<CensusTaker> census_taker_;
+  // The taint thread's own. A prefix that was in use earlier is still cleared.
+  std::set<std::string> taint_prefixes_;
+
+  // The arbiter's thread's own.
+  EvictionConfig config_;
+  Census census_;
+  sdk::NodeView view_;
+  Arbiter arbiter_;
+  ConditionLedger conditions_;
+  std::shared_ptr<const sdk::Report> report_;
+  std::string reporter_;
+  std::list<std::future<void>> requests_;
+  Lanes lanes_;
+
+  std::optional<Registrar> registrar_;
+  Loop census_loop_;
+  Loop taint_loop_;
+  std::jthread thread_;
+};
+
+}  // namespace spillway::eviction

@@ -1,0 +1,116 @@
+// Joins the eviction module to the agent.
+#include "agent/module/node_half.h"
+
+#include <absl/strings/str_cat.h>
+
+#include "agent/eviction/admin_service.h"
+#include "agent/eviction/kube_cluster.h"
+#include "agent/eviction/local_kill.h"
+#include "agent/eviction/residency.h"
+#include "agent/eviction/standalone_cluster.h"
+
+namespace spillway::eviction {
+namespace {
+
+using module::Note;
+
+class NodeHalf final : public module::Half {
+ public:
+  explicit NodeHalf(const module::NodeContext& context)
+      : cluster_(context.cluster ? NewKubeCluster(*context.cluster, context.node_name)
+                                 : NewStandaloneCluster()),
+        manager_({.node_name = context.node_name,
+                  .state_dir = context.state_dir,
+                  .self_uid = context.self_uid,
+                  .naming = context.cluster ? CgroupNaming::kKubelet : CgroupNaming::kAnnotation,
+                  .metrics = context.metrics,
+                  .pods = context.pods,
+                  .cluster = cluster_.get(),
+                  .open_source = kernel::OpenLive,
+                  .killer = context.cluster ? KillContainers : KillCgroup}),
+        service_(NewAdminService(manager_)) {}
+
+  void ApplyConfig(const config::Snapshot& snapshot) override {
+    EvictionConfig config = snapshot.Get<EvictionConfig>();
+    config.dry_run |= snapshot.Get<module::ConfigInDoubt>().value;
+    manager_.ApplyConfig(config, snapshot.hash());
+  }
+
+  absl::Status Start() override {
+    pages_locked_ = LockPages();
+    return manager_.Start();
+  }
+
+  void Stop() override { manager_.Stop(); }
+
+  std::vector<Note> Status() const override {
+    const auto overview = manager_.overview();
+    std::vector<Note> notes;
+    if (overview->dry_run) notes.push_back({"dry run: victims are only reported"});
+    if (overview->breaker_open) {
+      notes.push_back({"the fleet breaker is open: no taints, and only growers are evicted"});
+    }
+    if (const auto& report = overview->report) {
+      notes.push_back({absl::StrCat(report->mode.empty() ? "waiting for pods" : report->mode,
+                                    "; the guard has ",
+                                    overview->guard_priority ? overview->guard_priority : "normal",
+                                    " priority and ", pages_locked_ ? "locked" : "unlocked", " pages")});
+      if (!report->warning.empty()) notes.push_back({report->warning, true});
+      for (const std::string& problem : report->problems) notes.push_back({problem, true});
+    }
+    for (const std::string& problem : overview->problems) notes.push_back({problem, true});
+    for (const pb::Plugin& plugin : overview->plugins.plugins()) {
+      if (plugin.cause().empty()) continue;
+      // The cause may differ from round to round, and this goes into the SpillwayNode.
+      notes.push_back({absl::StrCat("plugin ", plugin.name().empty() ? plugin.socket() : plugin.name(),
+                                    " is ", plugin.state(), "; see `spillway plugins`"),
+                       true});
+    }
+    return notes;
+  }
+
+  std::vector<Note> Explain(const Pod& pod) const override {
+    const auto overview = manager_.overview();
+    const auto flight = overview->flights.find(Uid(pod));
+    if (flight == overview->flights.end()) return {};
+    if (SteadyNow() >= flight->second.due) return {{"it should have gone by now", IsActive(pod)}};
+    switch (flight->second.stage) {
+      case sdk::Flight::Stage::kWaiting:
+        return {{"it is draining, or its eviction awaits an answer"}};
+      case sdk::Flight::Stage::kTerminating:
+        return {{"it is terminating, with " + FormatRoughly(flight->second.grace) + " of grace"}};
+      case sdk::Flight::Stage::kKilled:
+        return {{"its containers have ended"}};
+    }
+    return {};
+  }
+
+  void Summarize(module::NodeSummary& summary) const override {
+    const auto overview = manager_.overview();
+    summary.level = sdk::LevelName(overview->report ? overview->report->level : sdk::Level::kNone);
+    summary.dry_run = overview->dry_run;
+    for (const pb::Plugin& plugin : overview->plugins.plugins()) {
+      if (plugin.state() != "unregistered") summary.plugins.push_back(plugin.name());
+    }
+  }
+
+  bool Alive() const override {
+    const auto overview = manager_.overview();
+    return !overview->guard_stuck && SteadyNow() - overview->time < absl::Minutes(1);
+  }
+
+  std::vector<grpc::Service*> Services() override { return {service_.get()}; }
+
+ private:
+  const std::unique_ptr<Cluster> cluster_;
+  Manager manager_;
+  const std::shared_ptr<grpc::Service> service_;
+  std::atomic<bool> pages_locked_ = false;
+};
+
+const module::NodeHalfRegistration kRegistration("eviction", [](const module::NodeContext& context) {
+  return std::make_unique<NodeHalf>(context);
+});
+
+}  // namespace
+}  // namespace spillway::eviction

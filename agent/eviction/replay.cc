@@ -1,0 +1,87 @@
+#include "agent/eviction/replay.h"
+
+#include <absl/time/clock.h>
+
+#include "agent/base/metrics_registry.h"
+#include "agent/eviction/lanes.h"
+#include "sdk/kernel/snapshots.h"
+#include "sdk/status_macros.h"
+#include "sdk/vetting.h"
+
+namespace spillway::eviction {
+namespace {
+
+struct ReplayLane final : sdk::Host {
+  ReplayLane(kernel::Source& source, Metrics& metrics) : source(source), metrics(metrics) {}
+
+  absl::Time Now() override { return now; }
+  const sdk::NodeView& View() override { return view; }
+  kernel::Source& Kernel() override { return source; }
+  Metrics& GetMetrics() override { return metrics; }
+  // Every snapshot gets a round anyway.
+  void Wake() override {}
+
+  kernel::Source& source;
+  Metrics& metrics;
+  absl::Time now;
+  sdk::NodeView view;
+  std::unique_ptr<sdk::Builtin> plugin;
+  sdk::ThresholdAsker asker;
+};
+
+std::vector<Charge> RunRound(const std::string& name, ReplayLane& lane, Verdict& verdict) {
+  if (!lane.plugin) lane.plugin = sdk::RegisteredBuiltins().at(name).create(lane);
+  lane.plugin->Poll();
+  const sdk::Offer offer = sdk::MakeOffer(lane.view, /*builtin=*/true);
+  sdk::Answer answer;
+  sdk::AskForEvictions(*lane.plugin, offer, answer);
+  lane.asker.Ask(*lane.plugin, offer, lane.now, answer);
+  if (!answer.error.ok()) verdict.problems.push_back(name + ": " + answer.error.ToString());
+
+  verdict.level = std::max(verdict.level, static_cast<sdk::Level>(answer.met));
+  if (auto report = lane.plugin->MakeReport(!answer.victims.empty())) {
+    verdict.level = std::max(verdict.level, report->level);
+    verdict.problems.insert(verdict.problems.end(), report->problems.begin(), report->problems.end());
+    verdict.report = std::make_shared<sdk::Report>(*std::move(report));
+  }
+  std::vector<Charge> charges;
+  for (const sdk::Victim& victim : answer.victims) charges.push_back({name, true, victim});
+  return charges;
+}
+
+}  // namespace
+
+absl::StatusOr<Verdict> Replay(const std::vector<std::string>& folders,
+                               const std::vector<PodPtr>& pods, const EvictionConfig& config) {
+  SPILLWAY_ASSIGN_OR_RETURN(const auto snapshots, kernel::ListSnapshots(folders));
+  kernel::Capture source;
+  MetricsRegistry metrics;
+  std::map<std::string, ReplayLane> lanes;
+  const absl::Time end = absl::Now();
+  Verdict verdict;
+  for (const kernel::Snapshot& snapshot : snapshots) {
+    SPILLWAY_RETURN_IF_ERROR(source.Open(snapshot.folder));
+    const absl::Time now = end - (snapshots.back().uptime - snapshot.uptime);
+    const Census census = CensusTaker(source, CgroupNaming::kEither, "").Take(pods, true, config, now);
+    verdict = {.problems = census.problems};
+    sdk::NodeView view = {.roster = census.roster};
+    for (const sdk::KnownPod& known : census.roster->pods) {
+      if (!IsTerminating(*known.pod)) continue;
+      view.flights[Uid(*known.pod)] = {
+          sdk::Flight::Stage::kTerminating,
+          absl::Seconds(known.pod->metadata().deletiongraceperiodseconds())};
+    }
+
+    std::vector<std::vector<Charge>> by_plugin;
+    for (const std::string& name : config.EnabledBuiltins()) {
+      ReplayLane& lane = lanes.try_emplace(name, source, metrics).first->second;
+      lane.now = now;
+      lane.view = ViewFor(name, view, config);
+      by_plugin.push_back(RunRound(name, lane, verdict));
+    }
+    verdict.victims = Merge(by_plugin);
+  }
+  return verdict;
+}
+
+}  // namespace spillway::eviction

@@ -1,0 +1,61 @@
+#include "agent/eviction/standalone_cluster.h"
+
+#include <absl/algorithm/container.h>
+#include <absl/synchronization/notification.h>
+
+#include <csignal>
+
+#include "agent/eviction/local_kill.h"
+#include "sdk/file.h"
+#include "sdk/kernel/pod_cgroups.h"
+#include "sdk/loop.h"
+
+namespace spillway::eviction {
+namespace {
+
+class StandaloneCluster final : public Cluster {
+ public:
+  void Remove(const Removal& removal, const std::function<void(Reply)>& reply) override {
+    const auto source = kernel::OpenLive();
+    if (!source.ok()) return reply({.message = std::string(source.status().message())});
+    if (removal.cgroup.empty()) return reply({Reply::Kind::kGone});
+
+    const std::vector<int> first = kernel::ProcessesOf(**source, removal.cgroup);
+    const bool killed = removal.urgency == sdk::Urgency::kEmergency;
+    for (const int pid : first) {
+      if (!killed && kill(pid, SIGTERM) != 0 && errno != ESRCH) {
+        return reply({Reply::Kind::kForbidden,
+                      std::string(ErrnoStatus("cannot signal its processes; run as root").message())});
+      }
+    }
+    reply({Reply::Kind::kEvicted});
+
+    // A service manager may start the pod again at once, and that run is not ours to kill.
+    const auto remains = [&] {
+      return absl::c_any_of(kernel::ProcessesOf(**source, removal.cgroup),
+                            [&](int pid) { return absl::c_linear_search(first, pid); });
+    };
+    const absl::Time deadline = SteadyNow() + removal.grace;
+    do {
+      if (interrupted_.WaitForNotificationWithTimeout(absl::Milliseconds(100))) return;
+      if (!killed && SteadyNow() >= deadline && remains()) {
+        KillCgroup(**source, {.cgroup = removal.cgroup}).IgnoreError();
+      }
+    } while (remains());
+    // Its memory may take a moment longer to come back, and stays credited until this reply.
+    if (!interrupted_.WaitForNotificationWithTimeout(absl::Seconds(1))) reply({Reply::Kind::kEnded});
+  }
+
+  void Interrupt() override {
+    if (!interrupted_.HasBeenNotified()) interrupted_.Notify();
+  }
+
+ private:
+  absl::Notification interrupted_;
+};
+
+}  // namespace
+
+std::unique_ptr<Cluster> NewStandaloneCluster() { return std::make_unique<StandaloneCluster>(); }
+
+}  // namespace spillway::eviction

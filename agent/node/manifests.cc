@@ -1,0 +1,212 @@
+#include "agent/node/manifests.h"
+
+#include <absl/algorithm/container.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_cat.h>
+#include <sys/stat.h>
+
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "agent/base/log.h"
+#include "agent/config/documents.h"
+#include "agent/kube/json.h"
+#include "sdk/file.h"
+#include "sdk/kernel/pod_cgroups.h"
+#include "sdk/pod_json.h"
+#include "sdk/status_macros.h"
+
+namespace spillway::node {
+namespace {
+
+struct FiledPod {
+  std::string file;
+  Pod pod;
+};
+
+absl::Status Bad(const FiledPod& filed, absl::string_view why) {
+  return absl::InvalidArgumentError(absl::StrCat(filed.file, ": pod ", FullName(filed.pod), ": ", why));
+}
+
+absl::StatusOr<std::vector<std::string>> FilesAt(const std::string& path) {
+  if (!IsDirectory(path)) return std::vector{path};
+  SPILLWAY_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListDirectory(path));
+  std::vector<std::string> files;
+  for (const std::string& name : names) {
+    const auto ends = [&](const char* suffix) { return absl::EndsWithIgnoreCase(name, suffix); };
+    if (name[0] != '.' && (ends(".yaml") || ends(".yml") || ends(".json"))) {
+      files.push_back(absl::StrCat(path, "/", name));
+    }
+  }
+  return files;
+}
+
+// A request that is mistyped would leave its pod unprotected.
+absl::Status CheckRequests(const FiledPod& filed) {
+  for (const auto& container : filed.pod.spec().containers()) {
+    const auto found = container.resources().requests().find("memory");
+    if (found == container.resources().requests().end()) continue;
+    // The API server writes 1.2Gi as 1288490188800m, which is no slip.
+    const std::string& text = found->second.string();
+    if (ParseQuantity(text).value_or(0) >= 4096) continue;
+    if (const auto bytes = ParseBytes(text); !bytes.ok()) {
+      return Bad(filed, absl::StrCat("resources.requests.memory: ", bytes.status().message()));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckResourceKeys(const kube::Json& document, const std::string& file) {
+  for (const kube::Json& container : kube::Items(document, "spec.containers")) {
+    for (const char* key : {"resource", "requests", "request", "Resources"}) {
+      if (!container.contains(key)) continue;
+      return absl::InvalidArgumentError(absl::StrCat(
+          file, ": spec.containers[].", key, ": unknown key; write resources: {requests: {...}}"));
+    }
+    const kube::Json& resources = kube::At(container, "resources");
+    if (!resources.is_object()) continue;
+    for (const auto& item : resources.items()) {
+      if (item.key() == "requests" || item.key() == "limits" || item.key() == "claims") continue;
+      return absl::InvalidArgumentError(absl::StrCat(file, ": spec.containers[].resources.",
+                                                     item.key(), ": unknown key; write requests or limits"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+void ApplyDefaults(Pod& pod) {
+  auto& metadata = *pod.mutable_metadata();
+  if (metadata.namespace_().empty()) metadata.set_namespace_("default");
+  if (metadata.uid().empty()) metadata.set_uid(metadata.namespace_() + "." + metadata.name());
+  // As the API server does: a limit with no request is the request too.
+  for (auto& container : *pod.mutable_spec()->mutable_containers()) {
+    for (const auto& limit : container.resources().limits()) {
+      container.mutable_resources()->mutable_requests()->insert(limit);
+    }
+  }
+  if (!pod.spec().has_priority() && absl::StartsWith(pod.spec().priorityclassname(), "system-") &&
+      absl::EndsWith(pod.spec().priorityclassname(), "-critical")) {
+    pod.mutable_spec()->set_priority(2'000'000'000);
+  }
+}
+
+absl::StatusOr<std::vector<FiledPod>> ReadAll(const std::string& path) {
+  SPILLWAY_ASSIGN_OR_RETURN(const std::vector<std::string> files, FilesAt(path));
+  std::vector<FiledPod> all;
+  std::map<std::string, std::string> file_by_uid;
+  for (const std::string& file : files) {
+    SPILLWAY_ASSIGN_OR_RETURN(const auto documents, config::ReadDocuments(file));
+    for (const kube::Json& document : documents) {
+      SPILLWAY_RETURN_IF_ERROR(CheckResourceKeys(document, file));
+      auto pods = PodsFromJson(document);
+      if (!pods.ok()) return absl::InvalidArgumentError(absl::StrCat(file, ": ", pods.status().message()));
+      for (Pod& pod : *pods) {
+        if (pod.metadata().name().empty()) {
+          return absl::InvalidArgumentError(file + ": metadata.name: every pod needs one");
+        }
+        ApplyDefaults(pod);
+        const FiledPod& filed = all.emplace_back(FiledPod{file, std::move(pod)});
+        SPILLWAY_RETURN_IF_ERROR(CheckRequests(filed));
+        const auto [first, fresh] = file_by_uid.emplace(Uid(filed.pod), file);
+        if (!fresh) return Bad(filed, "its name or UID is already used in " + first->second);
+      }
+    }
+  }
+  absl::c_stable_sort(all, [](const auto& a, const auto& b) { return FullName(a.pod) < FullName(b.pod); });
+  return all;
+}
+
+std::vector<PodPtr> Share(std::vector<FiledPod> all) {
+  std::vector<PodPtr> pods;
+  for (FiledPod& filed : all) pods.push_back(std::make_shared<Pod>(std::move(filed.pod)));
+  return pods;
+}
+
+// Changes whenever a manifest does.
+std::string StampOf(const std::string& path) {
+  std::string stamp;
+  for (const std::string& file : FilesAt(path).value_or(std::vector<std::string>{path})) {
+    struct stat info = {};
+    stat(file.c_str(), &info);
+    absl::StrAppend(&stamp, file, " ", info.st_ino, " ", info.st_size, " ", info.st_ctim.tv_sec, ".",
+                    info.st_ctim.tv_nsec, "\n");
+  }
+  return stamp;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<PodPtr>> ReadPods(const std::string& path) {
+  SPILLWAY_ASSIGN_OR_RETURN(std::vector<FiledPod> all, ReadAll(path));
+  return Share(std::move(all));
+}
+
+absl::StatusOr<std::vector<PodPtr>> ReadStandalonePods(const std::string& path) {
+  SPILLWAY_ASSIGN_OR_RETURN(std::vector<FiledPod> all, ReadAll(path));
+  const kernel::Mounts mounts =
+      kernel::ParseMountinfo(ReadFile("/proc/self/mountinfo").value_or("")).value_or(kernel::Mounts{});
+  const std::string key = absl::StrCat("metadata.annotations[", kernel::kCgroupAnnotation, "]: ");
+  std::map<std::string, std::string> owners;
+  for (const FiledPod& filed : all) {
+    const std::string* written = FindAnnotation(filed.pod, kernel::kCgroupAnnotation);
+    if (!written) return Bad(filed, key + "missing; name its cgroup, such as /system.slice/web.service");
+    const auto cgroup = kernel::NormalCgroup(mounts, *written);
+    if (!cgroup.ok()) return Bad(filed, absl::StrCat(key, cgroup.status().message()));
+    const std::string own = *cgroup + "/";
+    for (const auto& [other, owner] : owners) {
+      if (absl::StartsWith(own, other) || absl::StartsWith(other, own)) {
+        return Bad(filed, absl::StrCat(key, "overlaps the cgroup of ", owner, "; give each its own"));
+      }
+    }
+    owners[own] = FullName(filed.pod);
+  }
+  return Share(std::move(all));
+}
+
+absl::Status ManifestPods::Start() {
+  last_stamp_ = applied_stamp_ = StampOf(path_);
+  const auto pods = ReadStandalonePods(path_);
+  SPILLWAY_RETURN_IF_ERROR(pods.status());
+  Apply(pods);
+  loop_.Start("manifests", [this] {
+    // A file that is being written could read as a pod with no request, so it must be still first.
+    const std::string stamp = StampOf(path_);
+    if (std::exchange(last_stamp_, stamp) == stamp && std::exchange(applied_stamp_, stamp) != stamp) {
+      Apply(ReadStandalonePods(path_));
+    }
+    return absl::Milliseconds(250);
+  });
+  return absl::OkStatus();
+}
+
+void ManifestPods::Apply(const absl::StatusOr<std::vector<PodPtr>>& pods) {
+  {
+    absl::MutexLock lock(&mutex_);
+    error_ = pods.status();
+    if (pods.ok()) pods_ = *pods;
+    synced_ = true;
+  }
+  if (!pods.ok()) log::Warning("keeping the pods as they were: ", pods.status().message());
+  for (const auto& changed : subscribers_) changed();
+}
+
+absl::Status ManifestPods::error() const {
+  absl::MutexLock lock(&mutex_);
+  return error_;
+}
+
+std::vector<PodPtr> ManifestPods::List() const {
+  absl::MutexLock lock(&mutex_);
+  return pods_;
+}
+
+bool ManifestPods::Synced() const {
+  absl::MutexLock lock(&mutex_);
+  return synced_;
+}
+
+void ManifestPods::Subscribe(std::function<void()> changed) {
+  subscribers_.push_back(std::move(changed));
+}
+
+}  // namespace spillway::node

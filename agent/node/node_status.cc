@@ -1,0 +1,67 @@
+#include "agent/node/node_status.h"
+
+#include <nlohmann/json.hpp>
+
+#include "agent/base/process.h"
+#include "agent/base/text.h"
+
+namespace spillway::node {
+namespace {
+
+using kube::Json;
+
+constexpr size_t kMostProblems = 16;
+
+Json ToJson(const NodeStatus& status) {
+  Json problems = Json::array();
+  for (const std::string& problem : status.problems) {
+    if (problems.size() < kMostProblems) problems.push_back(Printable(problem, 300));
+  }
+  return {{"level", status.summary.level},
+          {"plugins", status.summary.plugins},
+          {"pluginCount", status.summary.plugins.size()},
+          {"dryRun", status.summary.dry_run},
+          {"configHash", status.config_hash},
+          {"version", Version()},
+          {"problems", problems}};
+}
+
+}  // namespace
+
+absl::Status WriteNodeStatus(const module::NodeCluster& cluster, const std::string& node_name,
+                             const NodeStatus& status) {
+  const auto node = cluster.node->Get(node_name);
+  // The caches' own health says why they are behind.
+  if (!node || !cluster.spillway_node->synced() || !cluster.spillway_node->health().ok()) {
+    return absl::OkStatus();
+  }
+  const auto send = [&](const char* method, std::string path, const char* type, const Json& body) {
+    return cluster.client
+        ->Send({.method = method, .path = std::move(path), .body = kube::Dump(body),
+                .content_type = type, .timeout = absl::Seconds(3)})
+        .status();
+  };
+  const auto present = cluster.spillway_node->Get(node_name);
+  if (!present) {
+    const Json owner = {{"apiVersion", "v1"},
+                        {"kind", "Node"},
+                        {"name", node_name},
+                        {"uid", node->metadata().uid()}};
+    const absl::Status created = send(
+        "POST", kube::kSpillwayNodes.Collection(), kube::kJson,
+        {{"apiVersion", std::string(kube::kSpillwayNodes.group_version)},
+         {"kind", "SpillwayNode"},
+         {"metadata", {{"name", node_name}, {"ownerReferences", Json::array({owner})}}}});
+    if (!created.ok() && !absl::IsAlreadyExists(created)) return created;
+  }
+  const Json wanted = ToJson(status);
+  bool same = present != nullptr;
+  for (const auto& item : wanted.items()) {
+    same = same && kube::At(*present, "status." + item.key()) == item.value();
+  }
+  if (same) return absl::OkStatus();
+  return send("PATCH", kube::kSpillwayNodes.Path("", node_name, "status"), kube::kMergePatch,
+              {{"status", wanted}});
+}
+
+}  // namespace spillway::node
