@@ -10,7 +10,8 @@ namespace {
 
 class KeyCollector final : public Fields {
  public:
-  explicit KeyCollector(std::vector<Key>& keys) : keys_(keys) {}
+  KeyCollector(std::vector<Key>& keys, const Refill& refill, std::vector<std::string> path)
+      : keys_(keys), refill_(refill), path_(std::move(path)) {}
 
   void Scalar(absl::string_view name, const ScalarField& field, absl::string_view doc) override {
     Key& key = Add(name, doc, Key::Shape::kScalar);
@@ -28,7 +29,11 @@ class KeyCollector final : public Fields {
   }
   void Section(absl::string_view name, absl::string_view doc,
                const std::function<void(Fields&)>& describe) override {
-    Add(name, doc, Key::Shape::kSection).children = CollectKeys(describe);
+    std::vector<std::string> path = path_;
+    path.emplace_back(name);
+    if (refill_) refill_(path, describe);
+    KeyCollector beneath(Add(name, doc, Key::Shape::kSection).children, refill_, std::move(path));
+    describe(beneath);
   }
   void Require(bool, absl::string_view, absl::string_view) override {}
 
@@ -42,6 +47,8 @@ class KeyCollector final : public Fields {
   }
 
   std::vector<Key>& keys_;
+  const Refill& refill_;
+  const std::vector<std::string> path_;
 };
 
 nlohmann::json ScalarValue(Fields::Type type, const std::string& text) {
@@ -55,9 +62,9 @@ nlohmann::json ScalarValue(Fields::Type type, const std::string& text) {
 
 }  // namespace
 
-std::vector<Key> CollectKeys(const std::function<void(Fields&)>& describe) {
+std::vector<Key> CollectKeys(const Describe& describe, const Refill& refill) {
   std::vector<Key> keys;
-  KeyCollector collector(keys);
+  KeyCollector collector(keys, refill, {});
   describe(collector);
   return keys;
 }

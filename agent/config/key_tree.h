@@ -30,8 +30,12 @@ struct Key {
   std::map<std::string, std::string> entries;
 };
 
+using Describe = std::function<void(Fields&)>;
+// May set the values of the section at `path`, just before they are collected.
+using Refill = std::function<void(const std::vector<std::string>& path, const Describe&)>;
+
 // The keys that `describe` names, with their present values.
-std::vector<Key> CollectKeys(const std::function<void(Fields&)>& describe);
+std::vector<Key> CollectKeys(const Describe& describe, const Refill& refill = {});
 
 // Every registered section at its defaults, by name.
 std::vector<Key> DefaultKeys();

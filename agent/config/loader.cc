@@ -21,6 +21,15 @@
 namespace spillway::config {
 
 struct SnapshotBuilder {
+  static std::vector<Layer> Beneath(std::vector<Layer> layers,
+                                    const std::vector<std::string>& path) {
+    for (const std::string& key : path) {
+      for (Layer& layer : layers) layer.map = layer.map->Find(key);
+      std::erase_if(layers, [](const Layer& layer) { return layer.map == nullptr; });
+    }
+    return layers;
+  }
+
   // Reads every section from the layers.
   static Snapshot Read(LayerReader& reader) {
     Snapshot snapshot;
@@ -32,13 +41,21 @@ struct SnapshotBuilder {
     return snapshot;
   }
 
-  static void AddJsonAndHash(Snapshot& snapshot) {
+  static void AddJsonAndHash(Snapshot& snapshot, const std::vector<Layer>& layers) {
     nlohmann::json json = {{"apiVersion", kApiVersion}, {"kind", kKind}};
     for (const SectionType& section : RegisteredSections()) {
-      Key key;
-      key.children = CollectKeys([&](Fields& fields) {
+      const Describe inspect = [&](Fields& fields) {
         section.inspect(snapshot.sections_.at(section.type).get(), fields);
-      });
+      };
+      // A struct may make its nested ones anew at each visit, as `eviction` does for its plugins.
+      // So they are read again before their values are taken.
+      const Refill refill = [&](std::vector<std::string> path, const Describe& describe) {
+        path.insert(path.begin(), section.key);
+        std::vector<Problem> known_already;
+        LayerReader reader(Beneath(layers, path), known_already);
+        describe(reader);
+      };
+      const Key key{.children = CollectKeys(inspect, refill)};
       json[section.key] = ValueOf(key);
     }
     snapshot.json_ = json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace);
@@ -94,7 +111,7 @@ class Loader {
       absl::c_move(ReadDocuments(source, /*is_main=*/false), std::back_inserter(layers));
     }
     result_.config = Overlay(layers);
-    SnapshotBuilder::AddJsonAndHash(result_.config);
+    SnapshotBuilder::AddJsonAndHash(result_.config, layers);
     absl::c_stable_sort(result_.problems, [](const Problem& a, const Problem& b) {
       return std::tie(a.file, a.line) < std::tie(b.file, b.line);
     });

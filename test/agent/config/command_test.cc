@@ -48,6 +48,30 @@ TEST_F(CheckConfigCommand, EffectiveConfigLoadsBackUnchanged) {
   EXPECT_EQ(Check(defaults.output, {"--effective"}).output, defaults.output);
 }
 
+// A change that the hash misses would never be applied to a running process.
+TEST_F(CheckConfigCommand, EveryBooleanAndNumberOfEveryModuleReachesTheEffectiveConfig) {
+  const json defaults = json::parse(Check("", {"--effective"}).output).flatten();
+  for (const auto& [path, value] : defaults.items()) {
+    if (!value.is_boolean() && !value.is_number_integer()) continue;
+    const json changed = value.is_boolean() ? json(!value.get<bool>()) : json(value.get<int>() + 1);
+    json config;
+    config[json::json_pointer(path)] = changed;
+    const test::Outcome outcome = Check(config.dump(), {"--effective"});
+    if (outcome.code != 0) continue;  // out of the key's range
+    EXPECT_EQ(json::parse(outcome.output)[json::json_pointer(path)], changed) << path;
+  }
+}
+
+TEST_F(CheckConfigCommand, MemoryMarksReadAsPeopleWriteThem) {
+  for (const auto& [written, effective] :
+       {std::pair("300M", "300000000"), {"0.5Gi", "512Mi"}, {"5 %", "5%"}}) {
+    const test::Outcome outcome =
+        Check(std::string("eviction:\n  memory:\n    hard: ") + written, {"--effective"});
+    EXPECT_EQ(json::parse(outcome.output)["eviction"]["memory"]["hard"], effective);
+  }
+  EXPECT_THAT(Check("eviction: {memory: {hard: 300m}}").output, HasSubstr("did you mean 300Mi?"));
+}
+
 TEST_F(CheckConfigCommand, MalformedLabelIsBadUsage) {
   EXPECT_EQ(Check("", {"-l", "pool"}).code, 2);
 }

@@ -19,6 +19,7 @@ struct SampleConfig {
     fields.Choice("policy", &policy, {"headroom", "katalyst"}, "The rule.");
     fields.Strings("dirs", &dirs, "Where to look.");
     fields.StringMap("tags", &tags, "Free text.");
+    memory = {};  // as a section that makes its plugins' structs at each visit does
     fields.Nested("memory", &memory, "Marks.");
   }
 
