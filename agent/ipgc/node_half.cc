@@ -88,7 +88,7 @@ class NodeHalf final : public module::Half {
       orders_.lifts.clear();
     }
     Config config = orders.config.Get<Config>();
-    config.dry_run |= orders.dry_runs > 0;
+    config.dry_run |= orders.dry_runs > 0 || orders.config.Get<module::ConfigInDoubt>().value;
     const auto spillway_node = cluster_.spillway_node->Get(node_name_);
     const std::vector<Question> questions =
         spillway_node != nullptr ? ReadQuestions(*spillway_node) : std::vector<Question>{};
@@ -98,11 +98,10 @@ class NodeHalf final : public module::Half {
     if (!config.enabled || (!config.names_something() && questions.empty())) {
       collector_.reset();
       runtime_.reset();
-    } else if (cluster_.pods->synced() &&
-               cluster_.node->synced()) {  // labels can change the config
+    } else if (cluster_.pods->synced()) {
       delay = Collect(orders, config, questions) - absl::Now();
     } else {
-      problems_.push_back("waiting for the API server to list this node and its pods");
+      problems_.push_back("waiting for the list of this node's pods");
       delay = kRetry;
     }
     if (spillway_node != nullptr && !WriteAnswers(*spillway_node)) delay = std::min(delay, kRetry);

@@ -26,7 +26,7 @@ using kube::Json;
 constexpr int kPoolSize = 10'000;  // about what etcd lets one object hold
 constexpr int kEndpointsAPage = 500;
 constexpr int kNodes = 1000;
-constexpr int kRuns = 9;
+constexpr int kRuns = 21;
 
 bool IsLeaked(int n) { return n % 100 == 0; }
 std::string PodName(int n) {
@@ -124,6 +124,18 @@ double ResetPeak() {
   return StatusMib("VmRSS:");
 }
 
+// Unlike the clock, this does not favour a scan short enough to escape being preempted.
+double CpuMillis() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return absl::ToDoubleMilliseconds(absl::DurationFromTimespec(time));
+}
+
+double Median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return values[values.size() / 2];
+}
+
 double HeapMib() {
   const struct mallinfo2 heap = mallinfo2();
   return static_cast<double>(heap.uordblks + heap.hblkhd) / (1 << 20);
@@ -155,6 +167,7 @@ class Cluster {
     api_.calls_for_leaked = 0;
     const double resident = ResetPeak();
     const absl::Time began = SteadyNow();
+    const double cpu_before = CpuMillis();
     QuestionBook book([id = uint64_t{0}]() mutable { return ++id; });
     Prover prover(book);
     Quiet observer;
@@ -168,21 +181,20 @@ class Cluster {
       while (pool.Collect(config_).value() <= absl::Now()) continue;
       for (const auto& [verdict, count] : pool.Summary().counts) counts[verdict] += count;
     }
+    cpu_millis_.push_back(CpuMillis() - cpu_before);
     millis_.push_back(absl::ToDoubleMilliseconds(SteadyNow() - began));
     scan_mib_ = std::max(scan_mib_, StatusMib("VmHWM:") - resident);
     correct_ &= counts[Verdict::kLive] == records_ / 100 * 99 &&
                 counts[Verdict::kUnproven] == records_ / 100;
   }
 
-  double median_millis() {
-    std::sort(millis_.begin(), millis_.end());
-    return millis_[millis_.size() / 2];
-  }
+  double cpu_millis() const { return Median(cpu_millis_); }
   bool correct() const { return correct_ && api_.other_calls == 0; }
 
   void Print() {
-    absl::PrintF("%12d %9.1f %9.1f %11.1f %15d %14d\n", records_, median_millis(), scan_mib_,
-                 cache_mib_, api_.other_calls.load(), api_.calls_for_leaked.load());
+    absl::PrintF("%12d %9.1f %8.1f %9.1f %11.1f %15d %14d\n", records_, Median(millis_),
+                 cpu_millis(), scan_mib_, cache_mib_, api_.other_calls.load(),
+                 api_.calls_for_leaked.load());
   }
 
  private:
@@ -206,6 +218,7 @@ class Cluster {
   double cache_mib_ = 0;
   double scan_mib_ = 0;
   std::vector<double> millis_;
+  std::vector<double> cpu_millis_;
   bool correct_ = true;
 };
 
@@ -218,11 +231,12 @@ int Main() {
     small.Scan();
     large.Scan();
   }
-  absl::PrintF("reservations   scan ms  scan MiB  caches MiB  calls, healthy  calls, leaked\n");
+  absl::PrintF(
+      "reservations   scan ms   CPU ms  scan MiB  caches MiB  calls, healthy  calls, leaked\n");
   small.Print();
   large.Print();
-  absl::PrintF("100,000 cost %.1f times 10,000 (median of %d scans each)\n",
-               large.median_millis() / small.median_millis(), kRuns);
+  absl::PrintF("100,000 cost %.1f times the CPU of 10,000 (median of %d scans each)\n",
+               large.cpu_millis() / small.cpu_millis(), kRuns);
   absl::PrintF("targets: under 1000 ms and 100 MiB a scan, no call for a healthy one, 12 times\n");
   if (small.correct() && large.correct()) return 0;
   absl::PrintF("wrong verdicts, or a call for a healthy record\n");

@@ -1,0 +1,1 @@
+spillway_library(DEPS agent_ipgc test_e2e_support)
