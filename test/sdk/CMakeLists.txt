@@ -1,1 +1,1 @@
-spillway_test(DEPS sdk)
+spillway_test(DEPS sdk test_machine)

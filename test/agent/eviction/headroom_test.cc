@@ -1,0 +1,342 @@
+#include <absl/strings/str_cat.h>
+
+#include "test/agent/eviction/simulation.h"
+
+namespace spillway::eviction {
+namespace {
+
+using absl::Minutes;
+using absl::Seconds;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+class Headroom : public Simulation {
+ protected:
+  Headroom() { config = ConfigOf("{memory: {hard: 1Gi}}"); }
+
+  void AddSmallPods(int count, Bytes each) {
+    for (int i = 0; i < count; ++i) machine.Add({absl::StrCat("small", i), each});
+  }
+  // Leaks 10 MiB a step, 40 MiB/s, until `floor` is left or the leaker has gone.
+  void Leak(const std::string& pod, Bytes floor, absl::Duration duration = Seconds(60)) {
+    Run(duration, [&] {
+      if (machine.Available() <= floor || (!pod.empty() && !machine.Has(pod))) return;
+      (pod.empty() ? machine.service : machine[pod].anon) += MiB(10);
+    });
+  }
+};
+
+TEST_F(Headroom, E1_CleanCacheIsNoPressure) {
+  config = ConfigOf("{}");
+  machine.Add({.name = "reader", .anon = GiB(4), .cache = MiB(11800)});
+  machine.free = MiB(10);
+  machine.LeaveAvailable(GiB(11));
+  Run(Minutes(5), [] {}, Seconds(5));
+  EXPECT_THAT(requests, IsEmpty());
+  EXPECT_THAT(taints_ever, IsEmpty());
+}
+
+TEST_F(Headroom, E2_HugePagesAreNoHeadroom) {
+  machine.total = GiB(64);
+  machine.huge = GiB(32);
+  machine.Add({"a", GiB(16)});
+  machine.Add({"b", GiB(15)});
+  machine.LeaveAvailable(MiB(700));
+  Run(Seconds(5));
+  EXPECT_THAT(evicted, ElementsAre("a"));
+  EXPECT_THAT(killed, IsEmpty());
+  EXPECT_THAT(taints, ElementsAre(Taint("spillway.dev/MemoryPressure", "NoSchedule")));
+  EXPECT_EQ(report.scopes[0].capacity, GiB(32));
+}
+
+class EachTree : public Headroom, public testing::WithParamInterface<int> {};
+INSTANTIATE_TEST_SUITE_P(VersionsAndDrivers, EachTree, testing::Range(0, 4));
+
+TEST_P(EachTree, E3_GivesTheSameFigureAndTheSameVictim) {
+  machine.v2 = GetParam() & 1;
+  machine.systemd = GetParam() & 2;
+  machine.pods_limit = GiB(8);
+  machine.Add({.name = "cached", .anon = GiB(3), .request = GiB(2), .cache = MiB(600)});
+  machine.Add({.name = "greedy", .anon = MiB(4400), .request = GiB(1)});
+  Run(Seconds(2));
+  EXPECT_THAT(evicted, ElementsAre("greedy"));
+  EXPECT_EQ(rulings.at(0).charge.evidence->scopes[0].headroom, MiB(720));
+}
+
+TEST_F(Headroom, E4_APodThrashingAtItsOwnLimitEvictsNobodyUntilTheNodeIsFull) {
+  config = ConfigOf("{}");
+  machine.Add({.name = "thrasher", .anon = MiB(900), .request = GiB(1), .cache = MiB(124), .limit = GiB(1)});
+  machine.Add({"neighbour", GiB(3)});
+  machine.stalled_percent = 60;
+  const auto thrash = [&] { machine["thrasher"].refaults += 50'000; };
+  Run(Minutes(2), thrash, Seconds(1));
+  // Even where a stall would count.
+  machine.LeaveAvailable(GiB(2));
+  Run(Minutes(2), thrash, Seconds(1));
+  EXPECT_THAT(requests, IsEmpty());
+  EXPECT_THAT(taints_ever, IsEmpty());
+
+  Run(Minutes(10), thrash, Seconds(10));
+  machine.pods.back().anon += machine.Available() - machine.total * 3 / 100;
+  Run(Seconds(2), thrash);
+  EXPECT_THAT(evicted, ElementsAre("neighbour"));
+}
+
+TEST_F(Headroom, ASustainedStallNearTheSoftMarkCountsAsSoft) {
+  machine.Add({"starved", GiB(3)});
+  machine.LeaveAvailable(GiB(3));
+  machine.stalled_percent = 60;
+  Run(Seconds(70), [&] { if (machine.Has("starved")) machine["starved"].refaults += 50'000; }, Seconds(1));
+  ASSERT_EQ(requests.size(), 1);
+  EXPECT_EQ(requests[0].urgency, sdk::Urgency::kSoft);
+}
+
+TEST_F(Headroom, E7_ALongGraceIsShortened) {
+  machine.Add({.name = "a", .anon = GiB(2), .terminating_grace = 3600});
+  machine.Add({"b", GiB(3)});
+  machine.LeaveAvailable(MiB(900));
+  victims_leave = false;
+  Run(Seconds(5));
+  EXPECT_THAT(evicted, ElementsAre("a"));
+  EXPECT_EQ(requests.at(0).grace, Seconds(1));
+}
+
+TEST_F(Headroom, E8_MemoryOnItsWayBackIsCredited) {
+  config = ConfigOf("{memory: {hard: 2Gi}}");
+  machine.Add({"a", GiB(8)});
+  machine.Add({"b", MiB(20)});
+  machine.LeaveAvailable(GiB(1));
+  victims_leave = false;
+  Run(Seconds(1));
+  Run(Seconds(10), [&] { machine["a"].anon -= MiB(200); });
+  EXPECT_THAT(evicted, ElementsAre("a"));
+}
+
+TEST_F(Headroom, E8_AVictimThatReleasesNothingIsFollowedByAnother) {
+  machine.Add({"a", GiB(8)});
+  machine.Add({"b", GiB(1)});
+  machine.LeaveAvailable(MiB(500));
+  victims_leave = false;
+  Run(Seconds(15));
+  EXPECT_THAT(evicted, ElementsAre("a"));
+  Run(Seconds(3));
+  EXPECT_THAT(evicted, ElementsAre("a", "b"));
+  EXPECT_TRUE(HasNotice("EvictExceededGracePeriod"));
+}
+
+TEST_F(Headroom, E9_TakesJustEnoughForTheMinimumReclaim) {
+  config = ConfigOf("{memory: {hard: 1024Mi, minimumReclaim: 200Mi}}");
+  AddSmallPods(10, MiB(50));
+  machine.LeaveAvailable(MiB(1020));
+  Run(Seconds(30));
+  EXPECT_EQ(evicted.size(), 5);
+}
+
+TEST_F(Headroom, E10_ANumaVictimIsConfinedToTheStarvedNode) {
+  config = ConfigOf("{}");
+  machine.total = GiB(32);
+  machine.numa = {{GiB(16), MiB(500)}, {GiB(16), GiB(7)}};
+  machine.Add({.name = "a", .anon = GiB(8), .reclaimed = true, .numa_node = 1});
+  machine.Add({.name = "b", .anon = GiB(1), .reclaimed = true, .numa_node = 0});
+  machine.Add({.name = "unconfined", .anon = GiB(4)});
+  Run(Seconds(30));
+  EXPECT_THAT(evicted, ElementsAre("b"));
+}
+
+TEST_F(Headroom, E12_RunnerUpIsEvictedWhenBudgetRefuses) {
+  machine.Add({"a", GiB(3)});
+  machine.Add({"b", GiB(2)});
+  machine.LeaveAvailable(MiB(900));
+  api = [](const Removal& removal) {
+    return Reply{Uid(*removal.pod) == "uid-a" ? Reply::Kind::kRefused : Reply::Kind::kEvicted};
+  };
+  Run(Seconds(30));
+  EXPECT_THAT(evicted, ElementsAre("b"));
+  EXPECT_THAT(killed, IsEmpty());
+  EXPECT_EQ(requests.size(), 2);
+  EXPECT_TRUE(HasNotice("EvictFailed", "disruption budget"));
+}
+
+TEST_F(Headroom, E13_AForbiddenEvictionIsRetriedEverMoreSlowlyAndEarnsNothing) {
+  machine.Add({"a", GiB(3)});
+  machine.Add({"b", GiB(2)});
+  machine.LeaveAvailable(MiB(900));
+  api = [](const Removal&) { return Reply{Reply::Kind::kForbidden}; };
+  Run(Minutes(3), [] {}, Seconds(1));
+  EXPECT_THAT(rulings, IsEmpty());
+  EXPECT_THAT(view.flights, IsEmpty());
+  // After 1, 2, 4, 8, 16, 32 and 60 s.
+  EXPECT_EQ(requests.size(), 8);
+}
+
+TEST_F(Headroom, E14_ZfsArcIsHeadroomAndSharedMemoryIsUsage) {
+  config = ConfigOf("{}");
+  machine.zfs_arc = GiB(8);
+  machine.Add({.name = "db", .anon = GiB(1), .request = GiB(2), .cache = MiB(300), .shmem = GiB(4)});
+  machine.LeaveAvailable(machine.total * 3 / 100);
+  Run(Minutes(2), [] {}, Seconds(5));
+  EXPECT_THAT(requests, IsEmpty());
+  EXPECT_THAT(taints_ever, IsEmpty());
+  EXPECT_EQ(report.scopes[0].ranking.at(0).usage, GiB(5));
+}
+
+TEST_F(Headroom, E15_ADaemonSetsPodGoesOnlyWhenItLeaks) {
+  config = ConfigOf("{}");
+  machine.pods_limit = MiB(15000);
+  for (const char* name : {"a", "b", "c"}) machine.Add({name, MiB(4900), MiB(4900)});
+  machine.Add({.name = "shipper", .anon = MiB(60), .owner = "DaemonSet"});
+  Run(Minutes(2), [] {}, Seconds(1));
+  EXPECT_THAT(requests, IsEmpty());
+  Leak("shipper", {}, Seconds(10));
+  EXPECT_THAT(evicted, ElementsAre("shipper"));
+}
+
+TEST_F(Headroom, E16_NobodyDiesAboveCriticalForASystemService) {
+  AddSmallPods(20, MiB(50));
+  machine.LeaveAvailable(MiB(2500));
+  Leak("", MiB(300));
+  EXPECT_THAT(requests, IsEmpty());
+  EXPECT_THAT(warnings, Contains(HasSubstr("cgroup /system.slice/service.service")));
+  Leak("", MiB(240), Seconds(2));
+  EXPECT_EQ(killed.size(), 1);
+}
+
+TEST_F(Headroom, E16_OnlyReclaimedPodsDieAboveCriticalForACriticalPod) {
+  AddSmallPods(20, MiB(50));
+  machine["small7"].reclaimed = true;
+  machine.Add({.name = "dns", .anon = MiB(50), .priority = 2'000'000'000});
+  machine.LeaveAvailable(MiB(2500));
+  Leak("dns", MiB(300));
+  EXPECT_THAT(evicted, ElementsAre("small7"));
+  EXPECT_THAT(warnings, Contains(HasSubstr("pod default/dns")));
+}
+
+TEST_F(Headroom, E16_AHighPriorityGrowerGoesAfterAtMostBurstOthers) {
+  AddSmallPods(20, MiB(50));
+  machine.Add({.name = "vip", .anon = MiB(50), .priority = 1'000'000});
+  machine.LeaveAvailable(MiB(2500));
+  Leak("vip", MiB(300));
+  ASSERT_THAT(evicted, Contains("vip"));
+  EXPECT_EQ(evicted.back(), "vip");
+  EXPECT_LE(evicted.size(), 4);
+}
+
+TEST_F(Headroom, APodThatFinishedGrowingIsNotBlamedForANewLeak) {
+  machine.Add({"loaded", MiB(100)});
+  machine.Add({"leaker", MiB(10)});
+  machine.LeaveAvailable(GiB(5));
+  Run(Seconds(5));
+  machine["loaded"].anon += MiB(3800);
+  Run(Seconds(10));
+  Leak("leaker", {}, Seconds(20));
+  EXPECT_THAT(evicted, ElementsAre("leaker"));
+}
+
+TEST_F(Headroom, ABurstThatStopsAboveHardIsNeverKilled) {
+  machine.Add({"burst", MiB(10)});
+  machine.LeaveAvailable(GiB(9));
+  Run(Seconds(3));
+  Run(Seconds(30), [&] { machine["burst"].anon += std::min(GiB(2), machine.Available() - MiB(1025)); });
+  EXPECT_THAT(requests, IsEmpty());
+}
+
+TEST_F(Headroom, ASkipAnnotationSavesAPodUnlessItIsTheGrowerAtCritical) {
+  config = ConfigOf("{skipAnnotations: [keep], memory: {hard: 1Gi}}");
+  machine.Add({.name = "kept", .anon = GiB(2), .annotations = {{"keep", ""}}});
+  machine.Add({"bystander", GiB(2)});
+  machine.LeaveAvailable(MiB(2500));
+  Leak("kept", MiB(500));
+  EXPECT_THAT(requests, IsEmpty());
+  Leak("kept", {}, Seconds(10));
+  EXPECT_THAT(killed, ElementsAre("kept"));
+  EXPECT_THAT(evicted, ElementsAre("kept"));
+}
+
+TEST_F(Headroom, AKilledPodThatIsRestartedIsKilledAgainAndEvictedWhenTheApiReturns) {
+  machine.Add({"leaker", MiB(10)});
+  machine.Add({"bystander", GiB(4)});
+  machine.LeaveAvailable(GiB(3));
+  api = [](const Removal&) { return Reply{Reply::Kind::kFailed}; };
+  Run(Seconds(40), [&] { machine["leaker"].anon += MiB(100); });
+  EXPECT_GE(killed.size(), 3);
+  EXPECT_THAT(killed, testing::Each("leaker"));
+  api = [](const Removal&) { return Reply{Reply::Kind::kEvicted}; };
+  Run(Seconds(5));
+  EXPECT_THAT(evicted, ElementsAre("leaker"));
+  EXPECT_EQ(rulings.size(), 1);
+}
+
+TEST_F(Headroom, ATmpfsVolumeIsCreditedUntilItsPodHasGone) {
+  machine.Add({.name = "writer", .anon = MiB(10), .shmem = GiB(4)});
+  machine.Add({"bystander", GiB(2)});
+  machine.LeaveAvailable(MiB(100));
+  victims_leave = false;
+  Run(Seconds(10));
+  EXPECT_THAT(evicted, ElementsAre("writer"));
+}
+
+TEST_F(Headroom, SoftVictimsLeaveOneEverySoftForAndTheTaintLingers) {
+  AddSmallPods(3, MiB(300));
+  machine.Add({.name = "bare", .anon = GiB(2), .owner = ""});
+  machine.LeaveAvailable(MiB(1500));
+  const auto wait = [&](int seconds) { Run(Seconds(seconds), [] {}, Seconds(1)); };
+  wait(59);
+  EXPECT_THAT(taints, IsEmpty());
+  wait(50);
+  EXPECT_THAT(evicted, ElementsAre("small0"));
+  EXPECT_EQ(requests.at(0).grace, Seconds(30));
+  wait(280);
+  EXPECT_THAT(evicted, ElementsAre("small0", "small1"));
+  EXPECT_THAT(taints, ElementsAre(Taint("spillway.dev/MemoryPressure", "PreferNoSchedule")));
+  wait(60);
+  EXPECT_THAT(taints, IsEmpty());
+}
+
+TEST_F(Headroom, NobodyGoesIfAllCandidatesTogetherAreTooSmall) {
+  AddSmallPods(5, MiB(50));
+  machine.LeaveAvailable(MiB(500));
+  Run(Seconds(5));
+  EXPECT_THAT(requests, IsEmpty());
+  EXPECT_THAT(warnings, Contains(HasSubstr("too little")));
+}
+
+TEST_F(Headroom, AtMostVictimLimitGoInTenMinutes) {
+  config = ConfigOf("{memory: {hard: 1Gi, soft: 1Gi, victimLimit: 4}}");
+  AddSmallPods(20, MiB(50));
+  machine.LeaveAvailable(MiB(500));
+  Run(Minutes(9), [] {}, Seconds(5));
+  EXPECT_EQ(evicted.size(), 4);
+  Run(Minutes(2), [] {}, Seconds(5));
+  EXPECT_EQ(evicted.size(), 8);
+}
+
+TEST_F(Headroom, WithTheBreakerOpenOnlyAGrowerGoes) {
+  view.growers_only = true;
+  machine.Add({"steady", GiB(4)});
+  machine.Add({"leaker", MiB(10)});
+  machine.LeaveAvailable(MiB(1000));
+  Run(Seconds(5));
+  EXPECT_THAT(requests, IsEmpty());
+  Leak("leaker", {}, Seconds(10));
+  EXPECT_THAT(evicted, ElementsAre("leaker"));
+}
+
+TEST_F(Headroom, ADryRunReportsOnceASpellAndTouchesNothing) {
+  config = ConfigOf("{dryRun: true, memory: {hard: 1Gi}}");
+  machine.Add({"a", GiB(4)});
+  for (const int spell : {1, 2}) {
+    machine["a"].anon += machine.Available() - MiB(100);
+    Run(Seconds(20));
+    ASSERT_EQ(rulings.size(), spell);
+    EXPECT_TRUE(rulings.back().dry_run);
+    machine["a"].anon = GiB(4);
+    Run(Seconds(20));
+  }
+  EXPECT_THAT(requests, IsEmpty());
+  EXPECT_THAT(taints_ever, IsEmpty());
+}
+
+}  // namespace
+}  // namespace spillway::eviction

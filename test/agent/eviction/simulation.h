@@ -1,0 +1,64 @@
+// The real census, plugins and arbiter on a described machine, with no thread and a clock that the
+// test turns.
+#pragma once
+
+#include "agent/base/metrics_registry.h"
+#include "agent/eviction/arbiter.h"
+#include "agent/eviction/taints.h"
+#include "test/machine/machine.h"
+
+namespace spillway::eviction {
+
+// `yaml` is the body of the `eviction` section.
+EvictionConfig ConfigOf(const std::string& yaml);
+
+class Simulation : public testing::Test, private sdk::Host {
+ protected:
+  // Calls `each_step`, then lets the agent look and act, every `step` for `duration`.
+  void Run(absl::Duration duration, const std::function<void()>& each_step = [] {},
+           absl::Duration step = absl::Milliseconds(250));
+  bool HasNotice(const std::string& reason, const std::string& text = "") const;
+
+  test::Machine machine;
+  EvictionConfig config = ConfigOf("{}");
+  std::string plugin_name = "memory-pressure-eviction-plugin";
+  // Facts of the node may be set here.
+  sdk::NodeView view;
+  std::function<Reply(const Removal&)> api = [](const Removal&) { return Reply{Reply::Kind::kEvicted}; };
+  // Whether a pod goes as soon as its eviction is accepted.
+  bool victims_leave = true;
+
+  // The names of the pods, in order.
+  std::vector<std::string> evicted;
+  std::vector<std::string> killed;
+  std::vector<Removal> requests;
+  std::vector<Ruling> rulings;
+  std::vector<Notice> notices;
+  std::set<Taint> taints;
+  std::set<Taint> taints_ever;
+  std::set<std::string> warnings;
+  sdk::Report report;
+  MetricsRegistry metrics;
+  absl::Time now = absl::FromUnixSeconds(1'000'000);
+
+ private:
+  absl::Time Now() override { return now; }
+  const sdk::NodeView& View() override { return view; }
+  kernel::Source& Kernel() override { return *source_; }
+  Metrics& GetMetrics() override { return metrics; }
+  void Wake() override { woken_ = true; }
+
+  void Step();
+  void Round(Actions& actions);
+
+  std::unique_ptr<kernel::Source> source_;
+  std::optional<CensusTaker> taker_;
+  std::unique_ptr<sdk::Builtin> plugin_;
+  sdk::ThresholdAsker asker_;
+  Arbiter arbiter_;
+  ConditionLedger conditions_;
+  bool woken_ = false;
+  absl::Time last_round_ = absl::InfinitePast();
+};
+
+}  // namespace spillway::eviction

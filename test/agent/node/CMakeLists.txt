@@ -1,0 +1,1 @@
+spillway_test(DEPS agent_node test_agent_kube_fake)

@@ -1,0 +1,97 @@
+// A described machine, written out as the kernel's files, and its pods.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "sdk/kernel/source.h"
+#include "sdk/pod.h"
+#include "test/support/support.h"
+
+namespace spillway::test {
+
+struct PodState {
+  std::string name;
+  Bytes anon;
+  Bytes request;
+  Bytes cache;
+  Bytes shmem;
+  std::optional<Bytes> limit;
+  int priority = 0;
+  bool reclaimed = false;
+  // The kind of its controller; empty for none.
+  std::string owner = "ReplicaSet";
+  std::optional<int> numa_node;
+  int64_t refaults = 0;
+  std::optional<int> terminating_grace;
+  std::map<std::string, std::string> annotations;
+  std::map<std::string, std::string> labels;
+  // Other than memory.
+  std::map<std::string, std::string> requests;
+};
+
+// Its UID is "uid-" and its name.
+Pod MakePod(const PodState& state);
+
+struct NumaState {
+  Bytes total;
+  Bytes free;
+  Bytes file;
+};
+
+class Machine {
+ public:
+  bool v2 = true;
+  bool systemd = false;
+  Bytes page = KiB(4);
+  Bytes total = GiB(16);
+  Bytes huge;
+  Bytes swap;
+  // Held by system.slice/service.service.
+  Bytes service;
+  Bytes zfs_arc;
+  // By default, all that is available.
+  std::optional<Bytes> free;
+  std::optional<Bytes> pods_limit;
+  double stalled_percent = 0;
+  int64_t kswapd_pages = 0;
+  int64_t oom_kills = 0;
+  std::vector<NumaState> numa;
+  std::deque<PodState> pods;
+
+  PodState& Add(PodState pod) { return pods.emplace_back(std::move(pod)); }
+  PodState& operator[](const std::string& name);
+  bool Has(const std::string& name) const;
+  // Takes its cgroup away too.
+  void Remove(const std::string& name);
+
+  Bytes Available() const;
+  // Gives the service whatever leaves this much.
+  void LeaveAvailable(Bytes left) { service += Available() - left; }
+
+  // Writes the files whose content has changed.
+  void Write();
+  // Replaces one file, or with no text removes it, until Repair.
+  void Damage(const std::string& path, const std::optional<std::string>& text);
+  void Repair() { damaged_.clear(); }
+
+  const std::string& root() const { return dir_.path(); }
+  const std::map<std::string, std::string>& files() const { return written_; }
+  std::string CgroupOf(const std::string& name) const;
+  std::string MemoryMount() const { return v2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory"; }
+  std::vector<PodPtr> Pods() const;
+  std::unique_ptr<kernel::Source> Open() const;
+
+ private:
+  void Put(const std::string& path, const std::string& text);
+  void PutCgroup(const std::string& cgroup, const PodState& state);
+  void PutNuma();
+
+  TempDir dir_;
+  std::map<std::string, std::string> written_;
+  std::map<std::string, bool> damaged_;
+};
+
+}  // namespace spillway::test

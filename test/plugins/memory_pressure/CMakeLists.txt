@@ -1,0 +1,1 @@
+spillway_test(DEPS plugins_memory_pressure)

@@ -1,0 +1,1 @@
+spillway_test(DEPS sdk_kernel test_machine)
