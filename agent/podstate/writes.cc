@@ -1,0 +1,26 @@
+#include "agent/podstate/writes.h"
+
+#include <nlohmann/json.hpp>
+
+namespace spillway::podstate {
+
+std::string PathOf(const Pod& pod, absl::string_view subresource) {
+  return kube::kPods.Path(pod.metadata().namespace_(), pod.metadata().name(), subresource);
+}
+
+kube::ObjectRef RefOf(const Pod& pod) {
+  return {"v1", "Pod", pod.metadata().namespace_(), pod.metadata().name(), Uid(pod)};
+}
+
+kube::Response PatchMetadata(kube::Client& client, const Pod& pod, const kube::Json& metadata) {
+  kube::Json patch = {{"metadata", metadata}};
+  patch["metadata"]["uid"] = Uid(pod);
+  patch["metadata"]["resourceVersion"] = pod.metadata().resourceversion();
+  return client.Patch(PathOf(pod), kube::kStrategicPatch, patch, kube::kProtobuf);
+}
+
+absl::Status UnlessOutdated(const kube::Response& response) {
+  return response.code == 409 || response.Gone() ? absl::OkStatus() : response.status();
+}
+
+}  // namespace spillway::podstate

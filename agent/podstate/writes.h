@@ -1,0 +1,23 @@
+// Addressing a pod, and writing to it safely.
+#pragma once
+
+#include <string>
+
+#include "agent/kube/client.h"
+#include "agent/kube/events.h"
+#include "sdk/pod.h"
+
+namespace spillway::podstate {
+
+std::string PathOf(const Pod& pod, absl::string_view subresource = {});
+kube::ObjectRef RefOf(const Pod& pod);
+
+// A strategic merge patch of `metadata`, conditional on the pod's UID and resourceVersion. The
+// reply holds the new pod, for kube::Decode<Pod>.
+kube::Response PatchMetadata(kube::Client& client, const Pod& pod, const kube::Json& metadata);
+
+// The outcome of such a write, for a worker that a pod watch drives. A conflict or a missing pod
+// is OK: the watch is about to bring the newer state, and with it another turn.
+absl::Status UnlessOutdated(const kube::Response& response);
+
+}  // namespace spillway::podstate

@@ -1,0 +1,1 @@
+spillway_library(DEPS agent_balancer agent_module agent_podstate)

@@ -1,0 +1,72 @@
+// How traffic reaches pods, as the cluster component knows it. Every replica watches namespaces and
+// Services; the leader also runs the one balancer poller.
+#pragma once
+
+#include <atomic>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "agent/kube/informer.h"
+#include "agent/module/cluster_half.h"
+#include "agent/module/guarded.h"
+#include "agent/traffic/readings.h"
+
+namespace spillway::traffic {
+
+struct Namespace {
+  std::string name;
+  Labels labels;
+  bool enabled = false;  // It has the traffic label.
+  bool terminating = false;
+};
+
+// How traffic reaches a pod, or did before its isolation.
+struct Exposure {
+  bool exposed() const { return !services.empty() || aws; }
+
+  std::vector<ServicePtr> services;  // By name.
+  std::vector<Membership> memberships;
+  bool aws = false;  // Through a target group, which we cannot see.
+};
+
+// Thread-safe.
+class ClusterTraffic final : public module::ClusterHalf {
+ public:
+  // For a half's factory.
+  static const ClusterTraffic& Of(const module::ClusterContext& context);
+
+  explicit ClusterTraffic(const module::ClusterContext& context);
+
+  // Nothing is exposed outside the enabled namespaces, and a mirror pod never is.
+  Exposure ExposureOf(const Pod& pod) const;
+  // The same, from the API server instead of the Service cache.
+  absl::StatusOr<Exposure> ConfirmExposure(kube::Client& client, const Pod& pod) const;
+  Namespace NamespaceOf(const std::string& name) const;
+  // Empty except on the leader.
+  const Readings& readings() const { return readings_; }
+  // False if the stop came first.
+  bool AwaitSync(const std::stop_token& stop) const;
+
+  void ApplyConfig(const config::Snapshot& config) override { config_.Set(config); }
+  bool Synced() const override;
+  void Lead(kube::Term& term) override;
+  std::vector<module::Note> Status() const override;
+
+ private:
+  Exposure Among(const std::vector<ServicePtr>& services, const Pod& pod) const;
+  Plan PlanFor(balancer::Kind kind) const;
+  // Returns when the term ends or the balancers' config changes.
+  void RunPollers(kube::Term& term);
+
+  const module::ClusterContext context_;
+  module::Guarded<config::Snapshot> config_;
+  kube::Informer<Namespace> namespaces_;
+  kube::Informer<Service> services_;
+  // The Service of each TargetGroupBinding; empty unless its targets are pod addresses.
+  kube::Informer<std::string> bindings_;
+  mutable std::atomic<bool> no_binding_crd_ = false;
+  Readings readings_;
+};
+
+}  // namespace spillway::traffic

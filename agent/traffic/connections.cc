@@ -1,0 +1,120 @@
+#include "agent/traffic/connections.h"
+
+#include <absl/algorithm/container.h>
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
+#include <arpa/inet.h>
+
+#include <optional>
+
+#include "agent/balancer/tcp.h"
+#include "sdk/file.h"
+#include "sdk/status_macros.h"
+
+namespace spillway::traffic {
+namespace {
+
+// About 200,000 sockets.
+constexpr size_t kMaxTableBytes = 32 << 20;
+constexpr size_t kMaxRememberedPods = 1024;
+constexpr absl::string_view kEstablished = "01";
+
+// The kernel prints an address as 32-bit words in the machine's byte order: "0100007F:1F90".
+std::optional<balancer::HostPort> ParseEndpoint(absl::string_view text) {
+  const size_t colon = text.find(':');
+  balancer::HostPort endpoint;
+  if ((colon != 8 && colon != 32) || !absl::SimpleHexAtoi(text.substr(colon + 1), &endpoint.port))
+    return std::nullopt;
+  uint32_t words[4] = {};
+  for (size_t i = 0; i < colon / 8; ++i) {
+    if (!absl::SimpleHexAtoi(text.substr(i * 8, 8), &words[i])) return std::nullopt;
+  }
+  char printed[INET6_ADDRSTRLEN] = {};
+  endpoint.host = inet_ntop(colon == 8 ? AF_INET : AF_INET6, words, printed, sizeof printed);
+  return endpoint;
+}
+
+// Field 22 of /proc/PID/stat. The command's name, field 2, may hold anything.
+std::optional<uint64_t> StartTime(const std::string& stat) {
+  const std::vector<absl::string_view> fields =
+      absl::StrSplit(absl::string_view(stat).substr(stat.rfind(')') + 1), ' ', absl::SkipEmpty());
+  uint64_t ticks = 0;
+  if (fields.size() < 20 || fields[0] == "Z" || !absl::SimpleAtoi(fields[19], &ticks))
+    return std::nullopt;
+  return ticks;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> ParsePeers(absl::string_view table,
+                                                    const std::vector<int>& ports) {
+  const absl::Status malformed = absl::DataLossError("the socket table is malformed or cut short");
+  const size_t header = table.find('\n');
+  if (!absl::EndsWith(table, "\n") || !absl::StrContains(table.substr(0, header), "local_address"))
+    return malformed;
+  std::vector<std::string> peers;
+  for (const absl::string_view line :
+       absl::StrSplit(table.substr(header), '\n', absl::SkipEmpty())) {
+    const std::vector<absl::string_view> fields = absl::StrSplit(line, ' ', absl::SkipEmpty());
+    if (fields.size() < 4) return malformed;
+    if (fields[3] != kEstablished) continue;
+    const auto local = ParseEndpoint(fields[1]);
+    const auto peer = ParseEndpoint(fields[2]);
+    if (!local || !peer) return malformed;
+    if (absl::c_linear_search(ports, local->port)) peers.push_back(peer->ToString());
+  }
+  return peers;
+}
+
+// kubelet names a pod's cgroup after its UID, with underscores under the systemd driver.
+bool ConnectionCounter::InPod(const std::string& pid, const std::string& pod_uid) const {
+  const std::string cgroups =
+      ReadFile(absl::StrCat(proc_, "/", pid, "/cgroup"), 64 << 10).value_or("");
+  return absl::StrContains(cgroups, "/pod" + pod_uid + "/") ||
+         absl::StrContains(cgroups, "-pod" + absl::StrReplaceAll(pod_uid, {{"-", "_"}}) + ".slice");
+}
+
+// The oldest, which is the sandbox: a later process may have made a network namespace of its own.
+absl::StatusOr<std::string> ConnectionCounter::FindProcess(const std::string& pod_uid) const {
+  const absl::MutexLock lock(&mutex_);
+  if (const auto known = pids_.find(pod_uid); known != pids_.end()) return known->second;
+  SPILLWAY_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListDirectory(proc_));
+  std::optional<std::pair<uint64_t, std::string>> oldest;
+  for (const std::string& pid : names) {
+    if (!absl::ascii_isdigit(pid[0]) || !InPod(pid, pod_uid)) continue;
+    const auto started =
+        StartTime(ReadFile(absl::StrCat(proc_, "/", pid, "/stat"), 4096).value_or(""));
+    if (started && (!oldest || *started < oldest->first)) oldest = {*started, pid};
+  }
+  if (!oldest)
+    return absl::NotFoundError("no process of the pod is visible; the agent needs hostPID");
+  if (pids_.size() >= kMaxRememberedPods) pids_.clear();
+  return pids_[pod_uid] = oldest->second;
+}
+
+absl::StatusOr<std::vector<std::string>> ConnectionCounter::Peers(
+    const std::string& pod_uid, const std::vector<int>& ports) const {
+  if (ports.empty()) return std::vector<std::string>();
+  SPILLWAY_ASSIGN_OR_RETURN(const std::string pid, FindProcess(pod_uid));
+  const std::string net = absl::StrCat(proc_, "/", pid, "/net/");
+  const auto tcp6 = ReadFile(net + "tcp6", kMaxTableBytes);
+  // After tcp6: if this can still be read, a missing tcp6 meant a kernel with no IPv6, not an exit.
+  const auto tcp = ReadFile(net + "tcp", kMaxTableBytes);
+  if (!tcp.ok() || !InPod(pid, pod_uid)) {
+    const absl::MutexLock lock(&mutex_);
+    pids_.erase(pod_uid);
+    return tcp.ok() ? absl::AbortedError("the pod's process ended during the count") : tcp.status();
+  }
+  SPILLWAY_ASSIGN_OR_RETURN(std::vector<std::string> peers, ParsePeers(*tcp, ports));
+  if (absl::IsNotFound(tcp6.status())) return peers;
+  SPILLWAY_RETURN_IF_ERROR(tcp6.status());
+  SPILLWAY_ASSIGN_OR_RETURN(const std::vector<std::string> more, ParsePeers(*tcp6, ports));
+  peers.insert(peers.end(), more.begin(), more.end());
+  return peers;
+}
+
+}  // namespace spillway::traffic

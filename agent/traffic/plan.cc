@@ -1,0 +1,161 @@
+#include "agent/traffic/plan.h"
+
+#include <absl/algorithm/container.h>
+
+#include "agent/podstate/gates.h"
+
+namespace spillway::traffic {
+namespace {
+
+using balancer::Member;
+using balancer::State;
+using balancer::Target;
+
+// A listing's members, by group, pod UID (if the balancer knows it), address and port.
+class Index {
+ public:
+  explicit Index(const balancer::Listing& listing) {
+    for (const auto& [group, members] : listing) {
+      if (!members.ok()) continue;
+      for (const Member& member : *members) {
+        members_[{group, member.target.uid, member.target.address, member.target.port}] = &member;
+      }
+    }
+  }
+
+  const Member* Find(const std::string& group, const Target& target) const {
+    auto found = members_.find({group, target.uid, target.address, target.port});
+    if (found == members_.end()) found = members_.find({group, "", target.address, target.port});
+    return found == members_.end() ? nullptr : found->second;
+  }
+
+ private:
+  std::map<std::tuple<std::string, std::string, std::string, int>, const Member*> members_;
+};
+
+absl::Status ReadStatus(const balancer::Listing& listing, const std::string& group) {
+  const auto found = listing.find(group);
+  return found == listing.end() ? absl::UnknownError("not read") : found->second.status();
+}
+
+Reading ReadPod(const Wanted& wanted, const Index& index) {
+  std::optional<Reading> all;
+  const Member* healthy = nullptr;
+  for (const Target& target : wanted.targets) {
+    Reading one = {State::kAbsent};
+    if (const Member* member = index.Find(wanted.membership.group.id, target)) {
+      one = {member->state, member->detail};
+      one.in_use = member->state != State::kDraining || member->connections.value_or(0) > 0;
+      if (member->state == State::kHealthy) healthy = member;
+    }
+    all = all ? Combine(*all, one) : one;
+  }
+  Reading reading = all.value_or(Reading{State::kAbsent});
+  // Health in either IP family is enough.
+  if (healthy) reading = {State::kHealthy, healthy->detail, false, true};
+  // A reading from before the drain began must not count: that round may have registered the pod.
+  reading.gone = !wanted.serve && !reading.in_use;
+  return reading;
+}
+
+}  // namespace
+
+std::vector<std::string> ClosedBalancerGates(const Pod& pod, const ReadinessConfig& config) {
+  std::vector<std::string> closed;
+  for (const auto& gate : pod.spec().readinessgates()) {
+    const std::string& type = gate.conditiontype();
+    const bool served = type == podstate::kBalancerGate ||
+                        (type == podstate::kGkeGate && config.enabled && config.accept_gke_gate);
+    if (served && !IsConditionTrue(pod, type) && !absl::c_linear_search(closed, type))
+      closed.push_back(type);
+  }
+  if (!closed.empty() && (IsTerminating(pod) || IsFinished(pod) || podstate::IsIsolated(pod)))
+    return {};
+  return closed;
+}
+
+bool ShouldServe(const Pod& pod) {
+  return podstate::IsReadyForBalancers(pod) && !IsTerminating(pod) && !IsFinished(pod) &&
+         !podstate::ReadDrain(pod);
+}
+
+void AddToPlan(const std::vector<PodPtr>& pods, const std::vector<ServicePtr>& services,
+               balancer::Kind kind, const balancer::BalancersConfig& balancers,
+               const ReadinessConfig& readiness, Plan& plan) {
+  for (const PodPtr& pod : pods) {
+    const std::vector<ServicePtr> selecting = Selecting(services, podstate::OriginalLabels(*pod));
+    if (selecting.empty()) continue;
+    const bool serve = ShouldServe(*pod);
+    const bool watched = (podstate::ReadDrain(*pod) && !IsTerminating(*pod)) ||
+                         (readiness.enabled && !ClosedBalancerGates(*pod, readiness).empty());
+    if (serve && absl::c_any_of(selecting, [](const ServicePtr& service) {
+          return !service->problem.empty();
+        })) {
+      plan.spared.insert(Uid(*pod));
+    }
+    for (const Membership& membership : MembershipsOf(*pod, selecting, balancers)) {
+      if (membership.group.kind != kind) continue;
+      Wanted wanted = {pod, membership, {}, serve, watched};
+      for (const std::string& address :
+           AddressesOf(*pod, *membership.service, readiness.dual_stack)) {
+        wanted.targets.push_back({Uid(*pod), address, membership.port});
+      }
+      plan.wanted.push_back(std::move(wanted));
+    }
+  }
+}
+
+std::vector<Call> Reconcile(const Plan& plan, const balancer::Listing& listing) {
+  using Verb = Call::Verb;
+  const Index index(listing);
+  std::vector<Call> calls;
+  std::set<const Member*> claimed;
+  for (const Wanted& wanted : plan.wanted) {
+    const std::string& group = wanted.membership.group.id;
+    if (!ReadStatus(listing, group).ok()) continue;
+    for (const Target& target : wanted.targets) {
+      const Member* member = index.Find(group, target);
+      claimed.insert(member);
+      const bool draining = member && member->state == State::kDraining;
+      if (wanted.serve && !member) {
+        const bool proven = podstate::IsReady(*wanted.pod);
+        calls.push_back({Verb::kRegister, group, target,
+                         proven ? balancer::Entry::kProven : balancer::Entry::kChecked});
+      } else if (wanted.serve && draining) {
+        calls.push_back({Verb::kRegister, group, target, balancer::Entry::kResumed});
+      } else if (!wanted.serve && member && !draining) {
+        calls.push_back({Verb::kDrain, group, target});
+      }
+    }
+  }
+  for (const auto& [group, members] : listing) {
+    if (!members.ok()) continue;
+    for (const Member& member : *members) {
+      if (claimed.contains(&member) || plan.spared.contains(member.target.uid)) continue;
+      calls.push_back({Verb::kRemove, group, member.target});
+    }
+  }
+  // Removals free the name of a pod whose address has changed; a successor comes before a drain.
+  absl::c_stable_sort(calls, [](const Call& a, const Call& b) { return a.verb < b.verb; });
+  return calls;
+}
+
+std::map<ReadingKey, Reading> ReadingsOf(const Plan& plan, const balancer::Listing& listing) {
+  const Index index(listing);
+  std::map<ReadingKey, Reading> readings;
+  for (const Wanted& wanted : plan.wanted) {
+    if (!wanted.watched) continue;
+    const balancer::Group& group = wanted.membership.group;
+    const absl::Status read = ReadStatus(listing, group.id);
+    readings[{Uid(*wanted.pod), group.Name(), wanted.membership.port}] =
+        read.ok() ? ReadPod(wanted, index) : Reading{State::kUnknown, std::string(read.message())};
+  }
+  return readings;
+}
+
+Reading Combine(const Reading& a, const Reading& b) {
+  const Reading& worse = a.state <= b.state ? a : b;
+  return {worse.state, worse.detail, a.gone && b.gone, a.in_use || b.in_use};
+}
+
+}  // namespace spillway::traffic

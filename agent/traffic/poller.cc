@@ -1,0 +1,110 @@
+#include "agent/traffic/poller.h"
+
+#include <absl/strings/str_cat.h>
+#include <absl/time/clock.h>
+
+#include "agent/base/log.h"
+
+namespace spillway::traffic {
+namespace {
+
+constexpr Metric kUp = {"spillway_balancer_up",
+                        "1 if every call in an instance's last round succeeded."};
+constexpr Metric kCalls = {"spillway_balancer_calls_total",
+                           "Changes asked of a balancer, by verb and outcome."};
+// A storm of pod events must not become a storm of reads.
+constexpr absl::Duration kLeastGap = absl::Milliseconds(50);
+constexpr absl::Duration kWarningGap = absl::Minutes(5);
+
+std::vector<balancer::Group> GroupsToRead(const Plan& plan, bool all) {
+  std::map<std::string, balancer::Group> by_id;
+  for (const Wanted& wanted : plan.wanted) {
+    if (all || wanted.watched) by_id.emplace(wanted.membership.group.id, wanted.membership.group);
+  }
+  std::vector<balancer::Group> groups;
+  for (auto& [id, group] : by_id) groups.push_back(std::move(group));
+  return groups;
+}
+
+std::pair<const char*, absl::Status> Make(const Call& call, balancer::Balancer& balancer) {
+  if (call.verb == Call::Verb::kRemove) return {"remove", balancer.Remove(call.group, call.target)};
+  if (call.verb == Call::Verb::kDrain)
+    return {"drain", balancer.StartDraining(call.group, call.target)};
+  return {"register", balancer.Register(call.group, call.target, call.entry)};
+}
+
+}  // namespace
+
+Poller::Poller(Options options, std::unique_ptr<balancer::Balancer> balancer)
+    : options_(std::move(options)), balancer_(std::move(balancer)) {
+  options_.readings->AddInstance(options_.name, options_.kind);
+}
+
+Poller::~Poller() {
+  loop_.Stop();
+  options_.readings->RemoveInstance(options_.name);
+  options_.metrics->Forget(kUp, {{"balancer", options_.name}});
+}
+
+void Poller::Start() {
+  loop_.Start("balancer", [this] { return Round(); });
+}
+
+void Poller::Wake() {
+  if (balancer_->Programmable()) loop_.Wake();
+}
+
+absl::Duration Poller::Round() {
+  if (const absl::Duration early = last_round_ + kLeastGap - SteadyNow();
+      early > absl::ZeroDuration())
+    return early;
+  const absl::Time began = SteadyNow();
+  const Plan plan = options_.plan();
+  // A reload empties HAProxy's backends, so those are read whether or not a pod waits.
+  const std::vector<balancer::Group> groups = GroupsToRead(plan, balancer_->Programmable());
+  balancer::Listing listing = balancer_->Observe(groups);
+  std::map<std::string, absl::Status> failures;
+  if (const auto calls = balancer_->Programmable() ? Reconcile(plan, listing) : std::vector<Call>();
+      !calls.empty()) {
+    failures = Perform(calls);
+    listing = balancer_->Observe(groups);
+  }
+  for (const auto& [group, failure] : failures) listing[group] = failure;
+  for (const auto& [group, members] : listing) {
+    if (!members.ok()) failures[group] = members.status();
+  }
+  options_.readings->Publish(options_.name, plan, listing);
+  Report(plan, failures);
+  last_round_ = SteadyNow();
+  return began + options_.interval - last_round_;
+}
+
+std::map<std::string, absl::Status> Poller::Perform(const std::vector<Call>& calls) {
+  std::map<std::string, absl::Status> failures;
+  for (const Call& call : calls) {
+    const auto [verb, status] = Make(call, *balancer_);
+    options_.metrics->Count(kCalls, {{"verb", verb}, {"outcome", status.ok() ? "ok" : "failed"}});
+    if (status.ok()) continue;
+    failures.emplace(call.group, status);
+    if (absl::IsUnavailable(status)) break;  // Each of the rest would cost a timeout.
+  }
+  return failures;
+}
+
+void Poller::Report(const Plan& plan, const std::map<std::string, absl::Status>& failures) {
+  options_.metrics->Set(kUp, {{"balancer", options_.name}}, failures.empty());
+  const absl::Time now = SteadyNow();
+  std::erase_if(warned_, [&](const auto& entry) { return now - entry.second > kWarningGap; });
+  for (const Wanted& wanted : plan.wanted) {
+    const auto failure = failures.find(wanted.membership.group.id);
+    if (failure == failures.end() || absl::IsCancelled(failure->second)) continue;
+    const kube::ObjectRef& service = wanted.membership.service->ref;
+    if (!warned_.emplace(service.uid, now).second) continue;
+    const std::string message =
+        absl::StrCat(options_.name, ", group ", failure->first, ": ", failure->second.message());
+    log::Warning(message);
+    options_.events->Record({service, true, "BalancerError", message});
+  }
+}
+
+}  // namespace spillway::traffic

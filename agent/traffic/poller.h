@@ -1,0 +1,49 @@
+// Keeps one balancer instance in step with the plan, on a thread of its own, so that an instance
+// that hangs delays no other.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "agent/kube/events.h"
+#include "agent/traffic/readings.h"
+#include "sdk/loop.h"
+#include "sdk/metrics.h"
+
+namespace spillway::traffic {
+
+class Poller {
+ public:
+  struct Options {
+    std::string name;  // "haproxy 10.0.0.7:9999"
+    balancer::Kind kind;
+    absl::Duration interval;
+    std::function<Plan()> plan;
+    Readings* readings;
+    kube::Events* events;
+    Metrics* metrics;
+  };
+
+  // The instance counts in `readings` from now, but is polled only from Start.
+  Poller(Options options, std::unique_ptr<balancer::Balancer> balancer);
+  ~Poller();
+
+  void Start();
+  // A pod has changed. Only a balancer that we program is read early for that.
+  void Wake();
+
+ private:
+  absl::Duration Round();
+  // Returns the first failure in each group.
+  std::map<std::string, absl::Status> Perform(const std::vector<Call>& calls);
+  void Report(const Plan& plan, const std::map<std::string, absl::Status>& failures);
+
+  const Options options_;
+  const std::unique_ptr<balancer::Balancer> balancer_;
+  absl::Time last_round_ = absl::InfinitePast();
+  std::map<std::string, absl::Time> warned_;  // By Service UID.
+  Loop loop_;
+};
+
+}  // namespace spillway::traffic

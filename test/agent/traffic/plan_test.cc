@@ -1,0 +1,167 @@
+#include "agent/traffic/plan.h"
+
+#include <absl/strings/str_cat.h>
+
+#include "agent/podstate/gates.h"
+#include "agent/traffic/readings.h"
+#include "test/agent/traffic/sample/sample.h"
+#include "test/support/support.h"
+
+namespace spillway::traffic {
+namespace {
+
+using balancer::Kind;
+using balancer::Listing;
+using balancer::Member;
+using balancer::State;
+using test::WebPod;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+
+ServicePtr Backed(const std::string& backend = "b") {
+  return test::WebService({{"app", "web"}}, {{kHaproxyAnnotation, backend}});
+}
+
+std::vector<std::string> GroupsOf(const ServicePtr& service,
+                                  const balancer::BalancersConfig& config = test::BothBalancers()) {
+  std::vector<std::string> groups;
+  for (const Membership& one : MembershipsOf(WebPod(), {service}, config))
+    groups.push_back(absl::StrCat(one.group.Name(), ":", one.port));
+  return groups;
+}
+
+TEST(Service, OptsInByItsFirstPortOrByAList) {
+  EXPECT_THAT(GroupsOf(Backed("b\r\n")), ElementsAre("haproxy/b:8080"));
+  EXPECT_THAT(GroupsOf(Backed("80=a, admin = b")), ElementsAre("haproxy/a:8080", "haproxy/b:9000"));
+  EXPECT_THAT(
+      GroupsOf(test::WebService(
+          {}, {{kNegAnnotation, R"({"network_endpoint_groups":{"80":"neg"},"zones":["z"]})"}})),
+      ElementsAre("gce/neg:8080"));
+  EXPECT_THAT(GroupsOf(Backed(), {}), IsEmpty()) << "no balancer is configured";
+  EXPECT_THAT(Selecting({test::WebService({})}, {{"app", "web"}}), IsEmpty());
+}
+
+TEST(Service, ABadAnnotationGivesNoGroupAndSaysWhy) {
+  for (const char* bad : {"b;disable frontend f", "b\nhelp", "80=a,81=b", "", "80="}) {
+    EXPECT_THAT(GroupsOf(Backed(bad)), IsEmpty()) << bad;
+    EXPECT_THAT(Backed(bad)->problem, HasSubstr(kHaproxyAnnotation));
+  }
+  for (const char* bad : {"{", R"({"network_endpoint_groups":{"80":"neg"}})",
+                          R"({"network_endpoint_groups":{"80":".."},"zones":["z"]})",
+                          R"({"network_endpoint_groups":{"80":"neg"},"zones":["../z"]})"}) {
+    EXPECT_THAT(test::WebService({}, {{kNegAnnotation, bad}})->problem, HasSubstr(kNegAnnotation))
+        << bad;
+  }
+}
+
+Plan PlanOf(const Pod& pod, const ServicePtr& service = Backed(),
+            const ReadinessConfig& config = {}) {
+  Plan plan;
+  AddToPlan({std::make_shared<Pod>(pod)}, {service}, Kind::kHaproxy, test::BothBalancers(), config,
+            plan);
+  return plan;
+}
+
+Listing Holding(std::vector<Member> members) { return {{"b", std::move(members)}}; }
+Member Server(State state, int connections = 0, const std::string& address = "10.0.0.1") {
+  return {{"u1", address, 8080}, state, connections};
+}
+
+std::vector<std::string> Calls(const Plan& plan, const Listing& listing) {
+  const char* const entries[] = {"register", "restore", "resume"};
+  std::vector<std::string> calls;
+  for (const Call& call : Reconcile(plan, listing)) {
+    const char* other = call.verb == Call::Verb::kDrain ? "drain" : "remove";
+    calls.emplace_back(call.verb == Call::Verb::kRegister ? entries[static_cast<int>(call.entry)]
+                                                          : other);
+  }
+  return calls;
+}
+
+Pod Gated() {
+  Pod pod = WebPod();
+  test::AddGate(pod, podstate::kBalancerGate, false);
+  return pod;
+}
+
+Pod Isolated() {
+  Pod pod = WebPod();
+  test::StartDrain(pod);
+  pod.mutable_metadata()->mutable_labels()->erase("app");
+  return pod;
+}
+
+TEST(Reconcile, BringsEachServerToWhatItsPodNeeds) {
+  EXPECT_THAT(Calls(PlanOf(Gated()), Holding({})), ElementsAre("register"));
+  EXPECT_THAT(Calls(PlanOf(WebPod()), Holding({})), ElementsAre("restore"));
+  EXPECT_THAT(Calls(PlanOf(WebPod()), Holding({Server(State::kDraining)})), ElementsAre("resume"));
+  EXPECT_THAT(Calls(PlanOf(WebPod()), Holding({Server(State::kUnhealthy)})), IsEmpty());
+  EXPECT_THAT(Calls(PlanOf(WebPod()), Holding({Server(State::kHealthy, 0, "10.0.0.9")})),
+              ElementsAre("remove", "restore"));
+  EXPECT_THAT(Calls(PlanOf(Isolated()), Holding({Server(State::kHealthy)})), ElementsAre("drain"));
+  EXPECT_THAT(Calls(PlanOf(Isolated()), Holding({})), IsEmpty());
+  EXPECT_THAT(Calls(PlanOf(WebPod({})), Holding({Server(State::kHealthy)})), ElementsAre("remove"));
+  EXPECT_THAT(Calls(PlanOf(WebPod()), {{"b", absl::UnavailableError("away")}}), IsEmpty());
+}
+
+TEST(Reconcile, ATypoInTheAnnotationEmptiesNoBackend) {
+  EXPECT_THAT(Calls(PlanOf(WebPod(), Backed("b;")), Holding({Server(State::kHealthy)})), IsEmpty());
+}
+
+TEST(Reconcile, R7_APodIsRegisteredOnlyOnceItsContainersAndOtherGatesAreReady) {
+  Pod pod = Gated();
+  test::SetCondition(pod, "ContainersReady", false);
+  EXPECT_THAT(Calls(PlanOf(pod), Holding({})), IsEmpty());
+  test::SetCondition(pod, "ContainersReady", true);
+  EXPECT_THAT(Calls(PlanOf(pod), Holding({})), ElementsAre("register"));
+  test::AddGate(pod, "example.com/warm", false);
+  EXPECT_THAT(Calls(PlanOf(pod), Holding({})), IsEmpty());
+}
+
+Reading ReadingOf(const Plan& plan, const Listing& listing) {
+  return ReadingsOf(plan, listing).at({"u1", "haproxy/b", 8080});
+}
+
+TEST(Reading, GoneNeedsAGoodReadWithNoConnection) {
+  EXPECT_TRUE(ReadingOf(PlanOf(Isolated()), Holding({})).gone);
+  EXPECT_TRUE(ReadingOf(PlanOf(Isolated()), Holding({Server(State::kDraining)})).gone);
+  EXPECT_FALSE(ReadingOf(PlanOf(Isolated()), Holding({Server(State::kDraining, 1)})).gone);
+  EXPECT_FALSE(ReadingOf(PlanOf(Isolated()), Holding({Server(State::kUnhealthy)})).gone);
+  EXPECT_FALSE(ReadingOf(PlanOf(Isolated()), {{"b", absl::UnavailableError("away")}}).gone);
+  EXPECT_FALSE(ReadingOf(PlanOf(Gated()), Holding({})).gone) << "it is about to be registered";
+}
+
+TEST(Reading, UnderDualStackHealthInEitherFamilyIsEnough) {
+  Pod pod = Gated();
+  pod.mutable_status()->add_podips()->set_ip("fd00::1");
+  const Listing listing =
+      Holding({Server(State::kUnhealthy), Server(State::kHealthy, 0, "fd00::1")});
+  EXPECT_EQ(ReadingOf(PlanOf(pod), listing).state, State::kUnhealthy);
+  EXPECT_EQ(ReadingOf(PlanOf(pod, Backed(), {.dual_stack = true}), listing).state, State::kHealthy);
+}
+
+TEST(Readings, EveryInstanceMustHaveSpokenAndTheWorstCounts) {
+  const Plan plan = PlanOf(Gated());
+  const auto find = [&](const Readings& readings) {
+    return readings.Find(Gated(), plan.wanted[0].membership);
+  };
+  Readings readings;
+  std::vector<std::string> changed;
+  const kube::Subscription subscription =
+      readings.Subscribe([&](const std::string& key) { changed.push_back(key); });
+  readings.AddInstance("one", Kind::kHaproxy);
+  readings.AddInstance("two", Kind::kHaproxy);
+  readings.AddInstance("cloud", Kind::kGce);
+  readings.Publish("one", plan, Holding({Server(State::kHealthy)}));
+  readings.Publish("one", plan, Holding({Server(State::kHealthy)}));
+  EXPECT_FALSE(find(readings));
+  readings.Publish("two", plan, {{"b", absl::UnavailableError("away")}});
+  EXPECT_EQ(find(readings)->state, State::kUnknown);
+  readings.RemoveInstance("two");
+  EXPECT_EQ(find(readings)->state, State::kHealthy);
+  EXPECT_THAT(changed, ElementsAre("ns/web", "ns/web"));
+}
+
+}  // namespace
+}  // namespace spillway::traffic
