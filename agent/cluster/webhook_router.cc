@@ -27,13 +27,15 @@ std::string Review(const std::string& uid, const module::AdmissionAnswer& answer
     Json& status = response["status"];
     status = {{"code", answer.code}, {"message", answer.message}, {"reason", answer.reason}};
     if (!answer.cause.empty()) {
-      status["details"]["causes"].push_back({{"reason", answer.cause}, {"message", answer.message}});
+      status["details"]["causes"].push_back(
+          {{"reason", answer.cause}, {"message", answer.message}});
     }
   } else if (!answer.json_patch.empty()) {
     response["patchType"] = "JSONPatch";
     response["patch"] = absl::Base64Escape(answer.json_patch);
   }
-  return kube::Dump({{"apiVersion", kApiVersion}, {"kind", "AdmissionReview"}, {"response", response}});
+  return kube::Dump(
+      {{"apiVersion", kApiVersion}, {"kind", "AdmissionReview"}, {"response", response}});
 }
 
 const char* Outcome(const module::AdmissionAnswer& answer) {
@@ -53,7 +55,8 @@ void WebhookRouter::Handle(const HttpRequest& request, const HttpServer::Reply& 
   module::Webhook webhook;
   {
     const absl::MutexLock lock(&mutex_);
-    if (const auto found = webhooks_.find(request.path); found != webhooks_.end()) webhook = found->second;
+    if (const auto found = webhooks_.find(request.path); found != webhooks_.end())
+      webhook = found->second;
   }
   if (!webhook) return reply({404, "no webhook has this path\n"});
   if (request.method != "POST") return reply({405, "POST an AdmissionReview\n"});
@@ -62,29 +65,32 @@ void WebhookRouter::Handle(const HttpRequest& request, const HttpServer::Reply& 
   const std::string uid = kube::Text(json, "uid");
   if (kube::Text(*review, "apiVersion") != kApiVersion || uid.empty()) {
     metrics_.Count(kReviews, {{"path", request.path}, {"outcome", "malformed"}});
-    return reply({400, "the body is not an admission.k8s.io/v1 AdmissionReview with a request.uid\n"});
+    return reply(
+        {400, "the body is not an admission.k8s.io/v1 AdmissionReview with a request.uid\n"});
   }
   {
     const absl::MutexLock lock(&mutex_);
     ++open_;
   }
-  webhook({.operation = kube::Text(json, "operation"),
-           .ns = kube::Text(json, "namespace"),
-           .name = kube::Text(json, "name"),
-           .user = kube::Text(json, "userInfo.username"),
-           .dry_run = kube::Flag(json, "dryRun"),
-           .json = {review, &json}},
-          [this, reply, uid, began, path = request.path](const module::AdmissionAnswer& answer) {
-            reply({200, Review(uid, answer), kube::kJson});
-            metrics_.Count(kReviews, {{"path", path}, {"outcome", Outcome(answer)}});
-            metrics_.Observe(kLatency, {{"path", path}}, absl::ToDoubleSeconds(SteadyNow() - began));
-            const absl::MutexLock lock(&mutex_);
-            --open_;
-            last_answer_ = SteadyNow();
-          });
+  webhook(
+      {.operation = kube::Text(json, "operation"),
+       .ns = kube::Text(json, "namespace"),
+       .name = kube::Text(json, "name"),
+       .user = kube::Text(json, "userInfo.username"),
+       .dry_run = kube::Flag(json, "dryRun"),
+       .json = {review, &json}},
+      [this, reply, uid, began, path = request.path](const module::AdmissionAnswer& answer) {
+        reply({.body = Review(uid, answer), .content_type = kube::kJson, .close = closing_});
+        metrics_.Count(kReviews, {{"path", path}, {"outcome", Outcome(answer)}});
+        metrics_.Observe(kLatency, {{"path", path}}, absl::ToDoubleSeconds(SteadyNow() - began));
+        const absl::MutexLock lock(&mutex_);
+        --open_;
+        last_answer_ = SteadyNow();
+      });
 }
 
 void WebhookRouter::AwaitQuiet(absl::Duration quiet, absl::Duration limit) {
+  closing_ = true;
   const absl::Time began = SteadyNow();
   while (SteadyNow() < began + limit) {
     absl::SleepFor(absl::Milliseconds(20));
@@ -94,7 +100,8 @@ void WebhookRouter::AwaitQuiet(absl::Duration quiet, absl::Duration limit) {
 }
 
 module::Webhook GateInjector(std::vector<const module::ClusterHalf*> halves) {
-  return [halves = std::move(halves)](const module::Admission& admission, const module::Answer& answer) {
+  return [halves = std::move(halves)](const module::Admission& admission,
+                                      const module::Answer& answer) {
     Pod pod;
     kube::DecodeJson(kube::At(*admission.json, "object"), pod);
     pod.mutable_metadata()->set_namespace_(admission.ns);
@@ -106,10 +113,12 @@ module::Webhook GateInjector(std::vector<const module::ClusterHalf*> halves) {
     for (const module::ClusterHalf* half : halves) {
       for (const std::string& gate : half->Gates(pod)) {
         if (present.empty()) {
-          patch.push_back({{"op", "add"}, {"path", "/spec/readinessGates"}, {"value", Json::array()}});
+          patch.push_back(
+              {{"op", "add"}, {"path", "/spec/readinessGates"}, {"value", Json::array()}});
         }
         if (!present.insert(gate).second) continue;
-        patch.push_back({{"op", "add"}, {"path", "/spec/readinessGates/-"},
+        patch.push_back({{"op", "add"},
+                         {"path", "/spec/readinessGates/-"},
                          {"value", {{"conditionType", gate}}}});
       }
     }

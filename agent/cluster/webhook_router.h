@@ -3,6 +3,7 @@
 
 #include <absl/synchronization/mutex.h>
 
+#include <atomic>
 #include <map>
 #include <string>
 #include <vector>
@@ -22,11 +23,13 @@ class WebhookRouter {
 
   void Add(const std::string& path, module::Webhook webhook);
   void Handle(const HttpRequest& request, const HttpServer::Reply& reply);
-  // Waits, for at most `limit`, until no review has been open for `quiet`.
+  // Waits, for at most `limit`, until no review has been open for `quiet`. From now on each
+  // answer closes its connection, so that the API server turns to another replica.
   void AwaitQuiet(absl::Duration quiet, absl::Duration limit);
 
  private:
   Metrics& metrics_;
+  std::atomic<bool> closing_ = false;
   absl::Mutex mutex_;
   std::map<std::string, module::Webhook> webhooks_ ABSL_GUARDED_BY(mutex_);
   int open_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -36,6 +36,8 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            # Not in an emptyDir, which would make `kubectl drain` refuse this pod.
+            - {name: SPILLWAY_ADMIN_SOCKET, value: /dev/shm/admin.sock}
           ports:
             - {name: webhook, containerPort: 9443}
             - {name: metrics, containerPort: 9753}
@@ -55,12 +57,9 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/spillway/config, readOnly: true}
-            - {name: run, mountPath: /run/spillway}
       volumes:
         - name: config
           configMap: {name: spillway}
-        - name: run
-          emptyDir: {medium: Memory, sizeLimit: 1Mi}
 ---
 # Draining nodes takes one replica at a time, so the other is there to drain their pods.
 apiVersion: policy/v1

@@ -1,0 +1,190 @@
+#include "agent/drain/interceptor.h"
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+#include <absl/time/clock.h>
+
+#include <nlohmann/json.hpp>
+
+#include "agent/base/log.h"
+#include "agent/base/text.h"
+#include "agent/kube/work_queue.h"
+#include "agent/podstate/writes.h"
+#include "sdk/status_macros.h"
+
+namespace spillway::drain {
+namespace {
+
+using kube::Json;
+using podstate::Cause;
+
+constexpr kube::Resource kReplicaSets{"apps/v1", "replicasets"};
+constexpr kube::Resource kDeployments{"apps/v1", "deployments"};
+constexpr int kMaxConflicts = 10;
+constexpr kube::Backoff kConflictBackoff{absl::Milliseconds(2), absl::Milliseconds(200), 1};
+
+constexpr Metric kStarted = {"spillway_drains_started_total", "Pods isolated, by cause."};
+constexpr Metric kSkipped = {"spillway_drains_skipped_total", "Exposed pods that went undrained, by reason."};
+constexpr Metric kRefused = {"spillway_drains_refused_total", "Evictions that a disruption budget refused."};
+
+// Null if it has gone.
+absl::StatusOr<Json> Fetch(kube::Client& client, const std::string& path) {
+  const kube::Response response = client.Get(path);
+  if (!response.ok() && !response.Gone()) return response.status();
+  return absl::StatusOr<Json>(absl::in_place, response.ok() ? response.json() : Json());
+}
+
+absl::Status ReadOwners(kube::Client& client, const Pod& pod, Ties& ties) {
+  const metav1::OwnerReference* owner = FindController(pod);
+  if (!owner || !podstate::LeavesByLabel(pod)) return absl::OkStatus();
+  const std::string& ns = pod.metadata().namespace_();
+  SPILLWAY_ASSIGN_OR_RETURN(const Json set, Fetch(client, kReplicaSets.Path(ns, owner->name())));
+  ties.replica_set = Selector::FromJson(kube::At(set, "spec.selector"));
+  for (const Json& above : kube::Items(set, "metadata.ownerReferences")) {
+    if (!kube::Flag(above, "controller") || kube::Text(above, "kind") != "Deployment") continue;
+    SPILLWAY_ASSIGN_OR_RETURN(const Json deployment, Fetch(client, kDeployments.Path(ns, kube::Text(above, "name"))));
+    ties.recreate = kube::Text(deployment, "spec.strategy.type") == "Recreate";
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Interceptor::Interceptor(Sources sources)
+    : sources_(std::move(sources)),
+      holds_(*context_.pods),
+      budget_changes_(sources_.budgets->Subscribe([this](const auto&, const auto&) { holds_.Recheck(); })) {}
+
+void Interceptor::Review(const module::Admission& admission, const module::Answer& answer) {
+  Case review = {ReadAttempt(admission, context_), nullptr, sources_.config(), answer};
+  if (review.attempt.cause == Cause::kEviction) {
+    review.pod = context_.pods->Get(admission.ns, admission.name);
+  } else if (const Json& old = kube::At(*admission.json, "oldObject"); old.is_object()) {
+    auto pod = std::make_shared<Pod>();
+    kube::DecodeJson(old, *pod);
+    review.pod = std::move(pod);
+  }
+  if (!AnswerUnlessNew(review)) context_.defer([this, review] { Begin(review); });
+}
+
+bool Interceptor::AnswerUnlessNew(const Case& review) {
+  Surroundings around;
+  if (review.pod) {
+    around = {sources_.traffic->ExposureOf(*review.pod).exposed(),
+              sources_.traffic->NamespaceOf(review.pod->metadata().namespace_()).terminating};
+  }
+  const Decision decision = Decide(review.attempt, review.pod.get(), around, review.config);
+  if (decision == Decision::kAllow) review.answer({});
+  if (decision == Decision::kRepeat) Delay(review);
+  return decision != Decision::kBegin;
+}
+
+void Interceptor::Delay(const Case& review) {
+  const Pod& pod = *review.pod;
+  const podstate::Drain drain = podstate::ReadDrain(pod).value_or(podstate::Drain());
+  const absl::Time now = absl::Now();
+  const absl::Duration limit = HoldUntil(drain, review.config, now) - now;
+  if (review.attempt.cause == Cause::kEviction) {
+    // The dry run checks the budget again, and would refuse the caller who took its last disruption.
+    const auto affordable = [this](const Pod& current) {
+      return PassesDryRun(Covering(sources_.budgets->List(current.metadata().namespace_()), current), current);
+    };
+    return holds_.Add(pod, limit, affordable, [review] { review.answer({.json_patch = AbsorbPatch(review.attempt)}); });
+  }
+  const auto node = context_.nodes->Get(pod.spec().nodename());
+  if (Denies(review.attempt, node && IsDrainingNode(*node, review.config), review.config)) {
+    return review.answer({403,
+                          absl::StrCat("the pod is draining, and Spillway will delete it once it is idle, by ",
+                                       kube::FormatTimestamp(drain.delete_at), " at the latest"),
+                          "Forbidden"});
+  }
+  holds_.Add(pod, limit, nullptr, [answer = review.answer] { answer({}); });
+}
+
+void Interceptor::Begin(Case review) {
+  absl::Status status = TryToBegin(review);
+  for (int conflicts = 0; absl::IsAborted(status) && conflicts < kMaxConflicts; ++conflicts) {
+    absl::SleepFor(kConflictBackoff.Delay(conflicts));
+    const kube::Response response = context_.client->Get(podstate::PathOf(*review.pod), kube::kProtobuf);
+    absl::StatusOr<Pod> fresh = kube::Decode<Pod>(response);
+    // A DELETE was meant for the pod that it was reviewed with, but an Eviction goes by name.
+    const bool replaced = fresh.ok() && Uid(*fresh) != Uid(*review.pod) && review.attempt.cause == Cause::kDelete;
+    if (response.Gone() || replaced) return review.answer({});
+    status = fresh.status();
+    if (!status.ok()) break;
+    review.pod = std::make_shared<Pod>(*std::move(fresh));
+    if (AnswerUnlessNew(review)) return;
+    status = TryToBegin(review);
+  }
+  if (status.ok()) return;
+  if (review.config.ignore_error) return Skip(review, "error", status.message());
+  review.answer({500, absl::StrCat("Spillway could not drain the pod: ", status.message()), "InternalError"});
+}
+
+absl::Status Interceptor::TryToBegin(Case& review) {
+  const Pod& pod = *review.pod;
+  SPILLWAY_ASSIGN_OR_RETURN(const Budgets budgets, FetchBudgets(*context_.client, pod));
+  SPILLWAY_ASSIGN_OR_RETURN(const Ties ties, FindTies(review, budgets));
+  const absl::StatusOr<std::vector<std::string>> remove = LabelsToRemove(pod, ties);
+  if (!remove.ok()) {
+    Skip(review, "cannot_leave", remove.status().message());
+    return absl::OkStatus();
+  }
+  if (review.attempt.cause == Cause::kEviction && budgets.size() > 1) {
+    review.answer({});  // The API server refuses it, in its own words.
+    return absl::OkStatus();
+  }
+  const absl::Status reserved = Reserve(*context_.client, budgets, pod, review.attempt.cause);
+  if (absl::IsResourceExhausted(reserved)) {
+    context_.metrics->Count(kRefused);
+    review.answer({429, std::string(reserved.message()), "TooManyRequests", "DisruptionBudget"});
+    return absl::OkStatus();
+  }
+  SPILLWAY_RETURN_IF_ERROR(reserved);
+  SPILLWAY_RETURN_IF_ERROR(Isolate(review, *remove));
+  Delay(review);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Ties> Interceptor::FindTies(const Case& review, const Budgets& budgets) const {
+  const Pod& pod = *review.pod;
+  if (!sources_.policies->synced()) return absl::UnavailableError("the NetworkPolicies are not listed yet");
+  Ties ties = {.exposure = sources_.traffic->ExposureOf(pod),
+               .policies = PolicySelectors(sources_.policies->List(), sources_.traffic->NamespaceOf(pod.metadata().namespace_())),
+               .keep_labels = review.config.keep_labels};
+  for (const auto& budget : budgets) ties.budgets.push_back(budget->selector);
+  SPILLWAY_RETURN_IF_ERROR(ReadOwners(*context_.client, pod, ties));
+  return ties;
+}
+
+absl::Status Interceptor::Isolate(Case& review, const std::vector<std::string>& remove) const {
+  const PodPtr pod = review.pod;
+  const Attempt& attempt = review.attempt;
+  const absl::Time now = absl::Now();
+  const absl::Time delete_at = now + review.config.delete_after;
+  const podstate::DrainRecord record = {Uid(*pod), now, attempt.cause, Printable(attempt.user, 256), attempt.grace_seconds};
+  const kube::Response response =
+      podstate::PatchMetadata(*context_.client, *pod, IsolationPatch(*pod, remove, record, delete_at));
+  if (response.Gone()) return absl::AbortedError(response.message);
+  SPILLWAY_ASSIGN_OR_RETURN(Pod isolated, kube::Decode<Pod>(response));
+  review.pod = std::make_shared<Pod>(std::move(isolated));
+
+  const std::string message = absl::StrCat(
+      "Draining before the ", podstate::NameOf(attempt.cause), " that ", record.user, " asked for",
+      remove.empty() ? "" : "; labels removed: ", absl::StrJoin(remove, ", "), ". It stops once idle, by ",
+      kube::FormatTimestamp(delete_at), " at the latest.");
+  log::Info(FullName(*pod), ": ", message);
+  context_.events->Record({podstate::RefOf(*pod), false, "DrainStarted", message});
+  context_.metrics->Count(kStarted, {{"cause", podstate::NameOf(attempt.cause)}});
+  return absl::OkStatus();
+}
+
+void Interceptor::Skip(const Case& review, const char* label, absl::string_view why) const {
+  const std::string message = Printable(absl::StrCat("Spillway did not drain the pod: ", why), 900);
+  log::Warning(FullName(*review.pod), ": ", message);
+  context_.events->Record({podstate::RefOf(*review.pod), true, "DrainSkipped", message});
+  context_.metrics->Count(kSkipped, {{"reason", label}});
+  review.answer({.warnings = {message}});
+}
+
+}  // namespace spillway::drain

@@ -1,0 +1,52 @@
+// How a pod leaves its Services while it keeps running.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <string>
+#include <vector>
+
+#include "agent/traffic/cluster_traffic.h"
+
+namespace spillway::drain {
+
+using traffic::Selector;
+
+struct NetworkPolicy {
+  struct Peer {
+    Selector namespaces;
+    Selector pods;
+  };
+
+  std::string ns;
+  // Those that apply to pods of its own namespace: the policy's, and its plain peers'.
+  std::vector<Selector> local;
+  std::vector<Peer> by_namespace;
+};
+
+NetworkPolicy ReadNetworkPolicy(const kube::Json& json);
+
+// The policies' pod selectors that apply to pods in `ns`. Another namespace's count too: a
+// database's policy there may be what lets the pod finish its requests.
+std::vector<Selector> PolicySelectors(const std::vector<std::shared_ptr<const NetworkPolicy>>& policies,
+                                      const traffic::Namespace& ns);
+
+// Everything that selects the pod, or cares whether it does.
+struct Ties {
+  traffic::Exposure exposure;
+  Selector replica_set;
+  bool recreate = false;  // Its Deployment's strategy.
+  std::vector<Selector> policies;
+  std::vector<Selector> budgets;
+  std::vector<std::string> keep_labels;
+};
+
+// The fewest labels to take off, which is none for a pod that leaves by its gate; or why the pod
+// cannot leave.
+absl::StatusOr<std::vector<std::string>> LabelsToRemove(const Pod& pod, const Ties& ties);
+
+// For podstate::PatchMetadata. It adds the owner that it removes to `record`.
+kube::Json IsolationPatch(const Pod& pod, const std::vector<std::string>& remove, podstate::DrainRecord record,
+                          absl::Time delete_at);
+
+}  // namespace spillway::drain

@@ -1,0 +1,65 @@
+// The steps that follow isolation: the serving gate, the wait, and the delete. The agent takes
+// them for its pods, and the leader takes, late, those that an agent has not.
+#pragma once
+
+#include <absl/synchronization/mutex.h>
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "agent/kube/cache.h"
+#include "agent/kube/events.h"
+#include "agent/kube/work_queue.h"
+#include "agent/podstate/drain_state.h"
+#include "agent/traffic/config.h"
+#include "agent/traffic/connections.h"
+#include "agent/traffic/idle.h"
+#include "sdk/metrics.h"
+
+namespace spillway::drain {
+
+// What a half knows of a drain after looking at the pod again. It keeps the first record and the
+// earliest deadline, so editing or removing our keys neither extends nor cancels the drain.
+std::optional<podstate::Drain> Recall(std::optional<podstate::Drain> remembered, const Pod& pod,
+                                      const traffic::DrainConfig& config, absl::Time now);
+
+// Works from construction to destruction.
+class Releaser {
+ public:
+  struct Options {
+    kube::Client* client;
+    const kube::Cache<Pod>* pods;
+    kube::Events* events;
+    Metrics* metrics;
+    std::function<traffic::DrainConfig()> config;
+    // Null on the leader, which cannot count, and so waits for the deadline.
+    const traffic::ConnectionCounter* connections = nullptr;
+  };
+
+  explicit Releaser(Options options);
+
+ private:
+  struct Memory {
+    std::string uid;
+    std::optional<podstate::Drain> drain;
+    absl::Time gate_wrong_since = absl::InfiniteFuture();
+  };
+
+  bool Remembers(const std::string& key) const;
+  absl::Status Reconcile(const std::string& key);
+  absl::Status KeepGate(const Pod& pod, Memory& memory, absl::Duration lateness);
+  absl::Status Advance(PodPtr pod, podstate::Drain& drain, const traffic::DrainConfig& config);
+  traffic::DrainProgress Progress(const Pod& pod, const podstate::Drain& drain, const traffic::DrainConfig& config) const;
+  void Announce(const Pod& pod, const podstate::Drain& drain, traffic::DrainStep step) const;
+  absl::Status Delete(const Pod& pod, const podstate::DrainRecord& record) const;
+
+  const Options options_;
+  mutable absl::Mutex mutex_;
+  std::map<std::string, Memory> memories_ ABSL_GUARDED_BY(mutex_);  // By pod key.
+  kube::WorkQueue queue_;
+  kube::Subscription subscription_;
+  kube::Workers workers_;
+};
+
+}  // namespace spillway::drain

@@ -1,0 +1,61 @@
+// Writes the balancer gate's condition. The agent does so for its pods; the leader opens, late, a
+// gate that an agent has not.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "agent/config/snapshot.h"
+#include "agent/kube/cache.h"
+#include "agent/kube/events.h"
+#include "agent/kube/work_queue.h"
+#include "agent/module/half.h"
+#include "agent/readiness/rules.h"
+#include "agent/readiness/stopwatches.h"
+#include "sdk/metrics.h"
+
+namespace spillway::readiness {
+
+// Works from construction to destruction.
+class Reflector {
+ public:
+  struct Options {
+    kube::Client* client;
+    const kube::Cache<Pod>* pods;
+    kube::Events* events;
+    Metrics* metrics;
+    std::function<config::Snapshot()> config;
+    bool takeover = false;
+  };
+
+  explicit Reflector(Options options);
+  ~Reflector() { stopping_ = true; }
+
+  // Call it when the config has changed.
+  void SyncAll();
+
+ private:
+  void SyncPod(const Pod& pod);
+  absl::Status Reconcile(const std::string& key, bool may_probe);
+  absl::Status Probe(const Pod& pod, absl::Duration timeout) const;
+  absl::Status Write(const Pod& pod, const std::vector<std::string>& gates, const Ruling& ruling) const;
+
+  const Options options_;
+  std::atomic<bool> stopping_ = false;
+  Stopwatches openable_;  // For a takeover.
+  // A probe can take seconds, so it has workers of its own.
+  kube::WorkQueue queue_;
+  kube::WorkQueue probes_;
+  kube::Subscription subscription_;
+  kube::Workers workers_;
+  kube::Workers probers_;
+};
+
+// For `spillway explain`: empty unless the pod has a balancer gate.
+std::vector<module::Note> ExplainGate(const Pod& pod, const traffic::ReadinessConfig& config);
+// For `spillway status`: a count, and a line for each of the first few pods that wait.
+std::vector<module::Note> SummarizeGates(const std::vector<PodPtr>& pods, const traffic::ReadinessConfig& config);
+
+}  // namespace spillway::readiness

@@ -1,0 +1,1 @@
+spillway_test(DEPS agent_readiness test_agent_kube_fake test_agent_traffic_sample)
