@@ -3,6 +3,8 @@
 #include <absl/algorithm/container.h>
 #include <absl/strings/str_cat.h>
 
+#include "agent/podstate/drain_state.h"
+
 namespace spillway::eviction {
 namespace {
 
@@ -39,7 +41,7 @@ const sdk::KnownPod* Arbiter::Find(const std::string& uid) const {
 // Deadlines run from when we see each stage, so the API server's clock plays no part.
 void Arbiter::Adopt(const sdk::KnownPod& known, absl::Time now, Actions& actions) {
   const Pod& pod = *known.pod;
-  const bool draining = known.active && !IsTerminating(pod) && FindLabel(pod, "spillway.dev/wait");
+  const bool draining = known.active && !IsTerminating(pod) && podstate::IsIsolated(pod);
   const bool leaving = !known.active || IsTerminating(pod) || draining;
   if (!leaving && !cases_.contains(Uid(pod))) return;
   Case& item = cases_[Uid(pod)];

@@ -1,5 +1,7 @@
 #include "agent/eviction/replay.h"
 
+#include <absl/algorithm/container.h>
+#include <absl/strings/str_cat.h>
 #include <absl/time/clock.h>
 
 #include "agent/base/metrics_registry.h"
@@ -41,7 +43,8 @@ std::vector<Charge> RunRound(const std::string& name, ReplayLane& lane, Verdict&
   verdict.level = std::max(verdict.level, static_cast<sdk::Level>(answer.met));
   if (auto report = lane.plugin->MakeReport(!answer.victims.empty())) {
     verdict.level = std::max(verdict.level, report->level);
-    verdict.problems.insert(verdict.problems.end(), report->problems.begin(), report->problems.end());
+    verdict.problems.insert(verdict.problems.end(), report->problems.begin(),
+                            report->problems.end());
     verdict.report = std::make_shared<sdk::Report>(*std::move(report));
   }
   std::vector<Charge> charges;
@@ -62,8 +65,14 @@ absl::StatusOr<Verdict> Replay(const std::vector<std::string>& folders,
   for (const kernel::Snapshot& snapshot : snapshots) {
     SPILLWAY_RETURN_IF_ERROR(source.Open(snapshot.folder));
     const absl::Time now = end - (snapshots.back().uptime - snapshot.uptime);
-    const Census census = CensusTaker(source, CgroupNaming::kEither, "").Take(pods, true, config, now);
+    const Census census =
+        CensusTaker(source, CgroupNaming::kEither, "").Take(pods, true, config, now);
     verdict = {.problems = census.problems};
+    if (absl::c_all_of(census.roster->pods,
+                       [](const auto& known) { return known.cgroup.empty(); })) {
+      verdict.problems.push_back(
+          absl::StrCat("none of the ", pods.size(), " pods given has a cgroup in this snapshot"));
+    }
     sdk::NodeView view = {.roster = census.roster};
     for (const sdk::KnownPod& known : census.roster->pods) {
       if (!IsTerminating(*known.pod)) continue;

@@ -1,0 +1,95 @@
+#include "test/e2e/leak/leak.h"
+
+#include <absl/strings/match.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+
+#include "sdk/kernel/pod_cgroups.h"
+#include "sdk/status_macros.h"
+
+namespace spillway::e2e {
+namespace {
+
+constexpr char kPodsRoot[] = "/kubepods";
+
+kernel::Source& Live() {
+  thread_local const auto source = kernel::OpenLive().value();
+  return *source;
+}
+
+}  // namespace
+
+Bytes PodsHeadroom() {
+  thread_local kernel::Reader reader(Live());
+  return reader.CgroupHeadroom(kPodsRoot).value().value().left;
+}
+
+Container::Container(PodPtr pod) : pod_(std::move(pod)) {
+  const std::string cgroup =
+      kernel::FindPodCgroup(Live(), kPodsRoot, *pod_) + "/" + ContainerIds(*pod_).at(0);
+  pid_ = kernel::ProcessesOf(Live(), cgroup).at(0);
+  pidfd_ = Fd(static_cast<int>(syscall(SYS_pidfd_open, pid_, 0)));
+}
+
+void Container::Signal(int signal) const {
+  syscall(SYS_pidfd_send_signal, pidfd_.get(), signal, nullptr, 0);
+}
+
+bool Container::AwaitExit(absl::Duration limit) const {
+  pollfd exited = {pidfd_.get(), POLLIN, 0};
+  const timespec timeout = absl::ToTimespec(limit);
+  return ppoll(&exited, 1, &timeout, nullptr) > 0;
+}
+
+absl::StatusOr<Container> StartHogLeaving(Bytes headroom, Hog hog) {
+  hog.node = "node1";
+  hog.start_mib = static_cast<int>(std::max(Bytes(), PodsHeadroom() - headroom).count() >> 20);
+  SPILLWAY_ASSIGN_OR_RETURN(PodPtr pod, StartHog(hog));
+  return Container(std::move(pod));
+}
+
+absl::Status RemovePods(const std::string& ns, const std::string& selector) {
+  const std::vector<PodPtr> pods = ListPods(ns, selector);
+  for (const PodPtr& pod : pods) {
+    Api().Delete(kube::kPods.Path(ns, pod->metadata().name()),
+                 {.uid = Uid(*pod), .grace_seconds = 1});
+  }
+  const bool gone = WaitUntil([&] {
+    return std::none_of(pods.begin(), pods.end(), [&](const PodPtr& pod) {
+      const PodPtr now = GetPod(ns, pod->metadata().name());
+      return now && Uid(*now) == Uid(*pod);
+    });
+  });
+  return gone ? absl::OkStatus() : absl::DeadlineExceededError("pods remain in " + ns);
+}
+
+kube::Json AskAgent(std::vector<std::string> arguments) {
+  arguments.insert(arguments.begin(), test::BuiltProgram("spillway"));
+  arguments.insert(arguments.end(), {"-o", "json"});
+  return kube::ParseJson(test::RunProgram(arguments).output);
+}
+
+std::vector<kube::Json> Decisions(const std::string& pod) {
+  std::vector<kube::Json> decisions;
+  const kube::Json history = AskAgent({"history", pod});
+  for (const kube::Json& record : kube::Items(history, "records")) {
+    if (record.contains("decision")) decisions.push_back(record["decision"]);
+  }
+  return decisions;
+}
+
+absl::Status SetHostConfig(const std::string& yaml) {
+  const std::string path = "/etc/spillway/conf.d/test.yaml";
+  if (ReadFile(path).value_or("") == yaml) return absl::OkStatus();
+  const auto hash = [] { return kube::Text(AskAgent({"status"}), "status.configHash"); };
+  const std::string before = hash();
+  SPILLWAY_RETURN_IF_ERROR(WriteFileAtomically(path, yaml));
+  if (WaitUntil([&] { return hash() != before; }, absl::Seconds(30))) return absl::OkStatus();
+  return absl::DeadlineExceededError("the agent's config did not change: " +
+                                     kube::Dump(AskAgent({"status"})));
+}
+
+}  // namespace spillway::e2e
