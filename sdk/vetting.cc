@@ -6,7 +6,9 @@ namespace spillway::sdk {
 
 Shield ShieldOf(const Pod& pod, const VettingRules& rules) {
   if (IsCritical(pod) || Uid(pod) == rules.self_uid) return Shield::kAlways;
-  const auto annotated = [&](const std::string& key) { return FindAnnotation(pod, key) != nullptr; };
+  const auto annotated = [&](const std::string& key) {
+    return FindAnnotation(pod, key) != nullptr;
+  };
   const auto labelled = [&](const std::string& key) { return FindLabel(pod, key) != nullptr; };
   return QosOf(pod) == Qos::kSystem || absl::c_any_of(rules.skip_annotations, annotated) ||
                  absl::c_any_of(rules.skip_labels, labelled)

@@ -38,7 +38,8 @@ class AdminAction : public Action {
     const grpc::Status status =
         (Stub(channel_).*method)(rpc::Deadline(absl::Seconds(20)).get(), request, reply);
     if (status.error_code() == grpc::UNIMPLEMENTED) {
-      return absl::UnimplementedError(socket_ + " is not an agent's; run this on the node in question");
+      return absl::UnimplementedError(socket_ +
+                                      " is not an agent's; run this on the node in question");
     }
     return AdminCallStatus(status, socket_);
   }
@@ -72,10 +73,11 @@ class Status final : public AdminAction {
     SPILLWAY_RETURN_IF_ERROR(Call(&Admin::GetStatus, {}, output.mutable_status()));
     const pb::Status& status = output.status();
     const absl::Duration up = absl::Now() - absl::FromUnixSeconds(status.started_at().seconds());
-    std::string text = Table({{"Process", absl::StrCat(status.process(), " ", status.version(), " on ",
-                                                       status.name(), ", up ", FormatRoughly(up))},
-                              {"Config", status.config_hash()},
-                              {"Health", status.healthy() ? "ok" : "needs attention"}});
+    std::string text =
+        Table({{"Process", absl::StrCat(status.process(), " ", status.version(), " on ",
+                                        status.name(), ", up ", FormatRoughly(up))},
+               {"Config", status.config_hash()},
+               {"Health", status.healthy() ? "ok" : "needs attention"}});
     if (status.process() == "agent") {
       SPILLWAY_RETURN_IF_ERROR(Call(&Eviction::GetPressure, {}, output.mutable_pressure()));
       absl::StrAppend(&text, "\n", ScopesView(output.pressure().scopes()));
@@ -99,7 +101,8 @@ class Top final : public AdminAction {
       const pb::Pressure& pressure = output.pressure();
       winsize size = {};
       ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-      const int room = live && size.ws_row > 0 ? std::max(size.ws_row - pressure.scopes_size() - 8, 3) : 10'000;
+      const int room =
+          live && size.ws_row > 0 ? std::max(size.ws_row - pressure.scopes_size() - 8, 3) : 10'000;
       const std::string frame = absl::StrCat(
           "Memory pressure: ", Printable(pressure.level()), pressure.dry_run() ? " (dry run)" : "",
           live ? "    Ctrl-C quits" : "", "\n\n", ScopesView(pressure.scopes()), "\n",
@@ -118,7 +121,8 @@ class Explain final : public AdminAction {
     arguments.Option("POD", &pod_, "NAME, NAMESPACE/NAME or a UID");
     arguments.Required();
     arguments.Option("-n,--namespace", &namespace_, "The pod's namespace");
-    arguments.Option("--from", &from_, "Read an agent's log or history file instead; - is standard input");
+    arguments.Option("--from", &from_,
+                     "Read an agent's log or history file instead; - is standard input");
     AdminAction::Bind(arguments);
   }
 
@@ -143,12 +147,15 @@ class Explain final : public AdminAction {
     std::string text;
     if (output.has_present()) {
       const pb::PodExplanation& present = output.present();
-      text = Printable(absl::StrCat(present.namespace_(), "/", present.name(), " (UID ", present.uid(), ")"));
+      text = Printable(
+          absl::StrCat(present.namespace_(), "/", present.name(), " (UID ", present.uid(), ")"));
       if (const int rank = output.ranking().rank(); output.has_ranking()) {
         google::protobuf::RepeatedPtrField<pb::RankedPod> one;
         *one.Add() = output.ranking();
-        absl::StrAppend(&text, rank > 0 ? absl::StrCat(" is number ", rank, " in line") : " would not be evicted",
-                        " if memory (", Printable(output.scope()), ") runs short.\n\n", RankingView(one, 1));
+        absl::StrAppend(
+            &text,
+            rank > 0 ? absl::StrCat(" is number ", rank, " in line") : " would not be evicted",
+            " if memory (", Printable(output.scope()), ") runs short.\n\n", RankingView(one, 1));
       } else {
         text += present.notes().empty() ? ": Spillway is doing nothing with it.\n" : "\n";
       }
@@ -156,12 +163,14 @@ class Explain final : public AdminAction {
     }
     if (const int count = output.decisions_size(); count > 0) {
       absl::StrAppend(&text, text.empty() ? "" : "\n", DecisionView(output.decisions(count - 1)));
-      if (count > 1) absl::StrAppend(&text, "\n`spillway history` has ", count - 1, " earlier decisions on it.\n");
+      if (count > 1)
+        absl::StrAppend(&text, "\n`spillway history` has ", count - 1,
+                        " earlier decisions on it.\n");
     }
     if (const int count = output.spells_size(); count > 0) {
       const pb::Spell& spell = output.spells(count - 1);
-      absl::StrAppend(&text, text.empty() ? "" : "\n", "Outcome: ",
-                      Printable(spell.outcome() + "; " + SpellSummary(spell)), ".\n");
+      absl::StrAppend(&text, text.empty() ? "" : "\n",
+                      "Outcome: ", Printable(spell.outcome() + "; " + SpellSummary(spell)), ".\n");
     }
     return text;
   }
@@ -182,8 +191,9 @@ class Explain final : public AdminAction {
     }
     if (output.ByteSizeLong() == 0) {
       return absl::NotFoundError(
-          from_.empty() ? absl::StrCat("no pod ", pod_, " is here or in the history; ask the agent of the node "
-                                                        "that it ran on, or give that agent's log with --from")
+          from_.empty() ? absl::StrCat("no pod ", pod_,
+                                       " is here or in the history; ask the agent of the node "
+                                       "that it ran on, or give that agent's log with --from")
                         : absl::StrCat(from_, " holds no decision on pod ", pod_));
     }
     return Show(output, View(output));
@@ -198,7 +208,8 @@ class HistoryAction final : public AdminAction {
   void Bind(Arguments& arguments) override {
     arguments.Option("POD", &pod_, "Only this pod: NAME, NAMESPACE/NAME or a UID");
     arguments.Option("--limit", &limit_, "The newest this many records; 0 is all");
-    arguments.Option("--from", &from_, "Read agents' logs or a history file instead; - is standard input");
+    arguments.Option("--from", &from_,
+                     "Read agents' logs or a history file instead; - is standard input");
     AdminAction::Bind(arguments);
   }
 
@@ -220,16 +231,20 @@ class Plugins final : public AdminAction {
   }
 };
 
-const Command<Status> kStatus("status", "Show health, memory pressure and what each module is doing",
+const Command<Status> kStatus("status",
+                              "Show health, memory pressure and what each module is doing",
                               "spillway status\nspillway status -o json");
-const Command<Top> kTop("top", "Watch headroom, growth and who is next", "spillway top\nspillway top --once");
+const Command<Top> kTop("top", "Watch headroom, growth and who is next",
+                        "spillway top\nspillway top --once");
 const Command<Explain> kExplain("explain", "Show where a pod stands, or why it was evicted",
                                 "spillway explain default/web-0\n"
                                 "spillway explain web-0 --from agent.log");
-const Command<HistoryAction> kHistory("history", "List evictions and spells of pressure",
-                                      "spillway history --limit 20\nspillway history --from agent.log");
-const Command<Plugins> kPlugins("plugins", "List the eviction plugins and their health",
-                                "spillway plugins\nspillway plugins check /var/lib/spillway/plugins/mine.sock");
+const Command<HistoryAction> kHistory(
+    "history", "List evictions and spells of pressure",
+    "spillway history --limit 20\nspillway history --from agent.log");
+const Command<Plugins> kPlugins(
+    "plugins", "List the eviction plugins and their health",
+    "spillway plugins\nspillway plugins check /var/lib/spillway/plugins/mine.sock");
 
 }  // namespace
 }  // namespace spillway::cli

@@ -54,13 +54,17 @@ class Capture final : public Action {
     SPILLWAY_ASSIGN_OR_RETURN(const auto source, kernel::OpenLive());
     SPILLWAY_RETURN_IF_ERROR(eviction::WritePods(pods, folder_ + "/pods.json"));
     using eviction::CgroupNaming;
-    eviction::CensusTaker taker(*source, pods_path_.empty() ? CgroupNaming::kKubelet : CgroupNaming::kAnnotation, "");
+    eviction::CensusTaker taker(
+        *source, pods_path_.empty() ? CgroupNaming::kKubelet : CgroupNaming::kAnnotation, "");
     for (int i = 0; i < count_; ++i) {
       if (i > 0) absl::SleepFor(absl::Seconds(1));
-      const auto census = taker.Take(pods, true, config.Get<eviction::EvictionConfig>(), absl::Now());
-      SPILLWAY_RETURN_IF_ERROR(eviction::WriteSnapshot(*source, *census.roster, absl::StrCat(folder_, "/t", i)));
+      const auto census =
+          taker.Take(pods, true, config.Get<eviction::EvictionConfig>(), absl::Now());
+      SPILLWAY_RETURN_IF_ERROR(
+          eviction::WriteSnapshot(*source, *census.roster, absl::StrCat(folder_, "/t", i)));
     }
-    Print(absl::StrCat("Captured ", pods.size(), " pods. To see what the agent would do:\n  spillway replay --pods ",
+    Print(absl::StrCat("Captured ", pods.size(),
+                       " pods. To see what the agent would do:\n  spillway replay --pods ",
                        Printable(folder_), "/pods.json ", Printable(folder_), "\n"));
     return absl::OkStatus();
   }
@@ -76,7 +80,8 @@ class Capture final : public Action {
 class Replay final : public Action {
  public:
   void Bind(Arguments& arguments) override {
-    arguments.Option("SNAPSHOT", &snapshots_, "Oldest first; a folder that holds t0, t1... stands for those");
+    arguments.Option("SNAPSHOT", &snapshots_,
+                     "Oldest first; a folder that holds t0, t1... stands for those");
     arguments.Required();
     arguments.Option("--pods", &pods_path_, "The pods, as a List or as manifests");
     arguments.Required();
@@ -100,7 +105,8 @@ class Replay final : public Action {
     }
     for (const std::string& problem : verdict.problems) output.add_problems(Printable(problem));
     if (!verdict.report) return output;
-    for (const auto& scope : verdict.report->scopes) *output.add_scopes() = eviction::ToScope(scope);
+    for (const auto& scope : verdict.report->scopes)
+      *output.add_scopes() = eviction::ToScope(scope);
     output.set_warning(Printable(verdict.report->warning));
     return output;
   }
@@ -108,8 +114,9 @@ class Replay final : public Action {
   absl::Status Perform() const {
     SPILLWAY_ASSIGN_OR_RETURN(const config::Snapshot config, config::LoadFile(config_path_));
     SPILLWAY_ASSIGN_OR_RETURN(const std::vector<PodPtr> pods, node::ReadPods(pods_path_));
-    SPILLWAY_ASSIGN_OR_RETURN(const eviction::Verdict verdict,
-                              eviction::Replay(snapshots_, pods, config.Get<eviction::EvictionConfig>()));
+    SPILLWAY_ASSIGN_OR_RETURN(
+        const eviction::Verdict verdict,
+        eviction::Replay(snapshots_, pods, config.Get<eviction::EvictionConfig>()));
     const pb::ReplayOutput output = ToOutput(verdict);
     if (json_) {
       PrintJson(output);
@@ -117,7 +124,8 @@ class Replay final : public Action {
     }
     Rows rows = {{"Level", output.level()}};
     for (const auto& victim : output.victims()) {
-      rows.push_back({"Victim", absl::StrCat(victim.namespace_(), "/", victim.name(), ": ", victim.reason())});
+      rows.push_back(
+          {"Victim", absl::StrCat(victim.namespace_(), "/", victim.name(), ": ", victim.reason())});
     }
     if (output.victims().empty()) rows.push_back({"Victim", "none"});
     if (!output.warning().empty()) rows.push_back({"Warning", output.warning()});
@@ -135,9 +143,10 @@ class Replay final : public Action {
 const Command<Capture> kCapture("capture", "Copy this node's kernel files and pods into a folder",
                                 "spillway capture /var/lib/spillway/capture --node-name node1\n"
                                 "spillway capture ./capture --pods /etc/spillway/pods");
-const Command<Replay> kReplay("replay", "Show what the agent would do with captured snapshots",
-                              "spillway replay --pods captures/pods.json captures/v2-cgroupfs-anon-pressure\n"
-                              "spillway replay --pods DIR/pods.json --config config.yaml -o json DIR/t0 DIR/t1");
+const Command<Replay> kReplay(
+    "replay", "Show what the agent would do with captured snapshots",
+    "spillway replay --pods captures/pods.json captures/v2-cgroupfs-anon-pressure\n"
+    "spillway replay --pods DIR/pods.json --config config.yaml -o json DIR/t0 DIR/t1");
 
 }  // namespace
 }  // namespace spillway::cli

@@ -33,7 +33,9 @@ std::string Speed(double bytes_per_second, bool with_sign) {
   return absl::StrCat(with_sign && bytes_per_second > 0 ? "+" : "", Size(bytes_per_second), "/s");
 }
 
-std::string Seconds(double seconds) { return FormatRoughly(absl::Seconds(Bounded(seconds, 0, 1e9))); }
+std::string Seconds(double seconds) {
+  return FormatRoughly(absl::Seconds(Bounded(seconds, 0, 1e9)));
+}
 
 std::string Bar(const pb::Scope& scope) {
   constexpr int kWidth = 24;
@@ -60,11 +62,13 @@ std::string Plot(const pb::Decision& decision) {
   for (int column = 0, i = 0; column < kPlotColumns; ++column) {
     const double edge = span * (kPlotColumns - 1 - column) / kPlotColumns;
     while (i + 1 < samples.size() && samples[i + 1].seconds_before() >= edge) ++i;
-    eighths.push_back(static_cast<int>(std::lround(Bounded(samples[i].bytes() / top, 0, 1) * kPlotRows * 8)));
+    eighths.push_back(
+        static_cast<int>(std::lround(Bounded(samples[i].bytes() / top, 0, 1) * kPlotRows * 8)));
   }
   constexpr const char* kBlocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   const int hard_row = static_cast<int>(Bounded(hard / top * kPlotRows, 0, kPlotRows - 1));
-  std::string plot = absl::StrCat("\nHeadroom (", Printable(decision.scope().name()), ") before the decision:\n");
+  std::string plot =
+      absl::StrCat("\nHeadroom (", Printable(decision.scope().name()), ") before the decision:\n");
   for (int row = kPlotRows - 1; row >= 0; --row) {
     absl::StrAppendFormat(&plot, "%8s ┤", row == kPlotRows - 1 ? Size(top) : row == 0 ? "0" : "");
     for (const int height : eighths) {
@@ -87,18 +91,23 @@ std::string Names(const google::protobuf::RepeatedPtrField<pb::PodRef>& pods) {
 
 }  // namespace
 
-std::string NameOf(const pb::PodRef& pod) { return absl::StrCat(pod.namespace_(), "/", pod.name()); }
+std::string NameOf(const pb::PodRef& pod) {
+  return absl::StrCat(pod.namespace_(), "/", pod.name());
+}
 
 std::string TimeOf(const google::protobuf::Timestamp& time) {
-  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixSeconds(time.seconds()), absl::UTCTimeZone());
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixSeconds(time.seconds()),
+                          absl::UTCTimeZone());
 }
 
 std::string ScopesView(const google::protobuf::RepeatedPtrField<pb::Scope>& scopes) {
-  Rows rows = {{"SCOPE", "LEVEL", "HEADROOM", "", "OF", "SOFT", "HARD", "CRITICAL", "FALLING", "STALL"}};
+  Rows rows = {
+      {"SCOPE", "LEVEL", "HEADROOM", "", "OF", "SOFT", "HARD", "CRITICAL", "FALLING", "STALL"}};
   for (const pb::Scope& scope : scopes) {
     rows.push_back({scope.name(), scope.level(), Size(scope.headroom_bytes()), Bar(scope),
-                    Size(scope.capacity_bytes()), Size(scope.soft_bytes()), Size(scope.hard_bytes()),
-                    Size(scope.critical_bytes()), Speed(scope.fall_bytes_per_second(), false),
+                    Size(scope.capacity_bytes()), Size(scope.soft_bytes()),
+                    Size(scope.hard_bytes()), Size(scope.critical_bytes()),
+                    Speed(scope.fall_bytes_per_second(), false),
                     absl::StrFormat("%.0f%%", scope.some_stalled_percent())});
   }
   return scopes.empty() ? "" : Table(rows);
@@ -109,11 +118,13 @@ std::string RankingView(const google::protobuf::RepeatedPtrField<pb::RankedPod>&
   for (int i = 0; i < std::min(pods.size(), most); ++i) {
     const pb::RankedPod& pod = pods[i];
     rows.push_back({pod.rank() > 0 ? absl::StrCat(pod.rank()) : "-", NameOf(pod.pod()),
-                    Size(pod.usage_bytes()), pod.request_bytes() > 0 ? Size(pod.request_bytes()) : "-",
+                    Size(pod.usage_bytes()),
+                    pod.request_bytes() > 0 ? Size(pod.request_bytes()) : "-",
                     Speed(pod.growth_bytes_per_second(), true), absl::StrCat(pod.priority()),
                     absl::StrCat(pod.standing(), pod.grower() ? "; the grower" : "")});
   }
-  return Table(rows) + (pods.size() > most ? absl::StrCat("and ", pods.size() - most, " more\n") : "");
+  return Table(rows) +
+         (pods.size() > most ? absl::StrCat("and ", pods.size() - most, " more\n") : "");
 }
 
 std::string DecisionView(const pb::Decision& decision) {
@@ -121,14 +132,16 @@ std::string DecisionView(const pb::Decision& decision) {
   if (!decision.pod().owner().empty()) rows.push_back({"Owner", decision.pod().owner()});
   std::string what = absl::StrCat(ActionOf(decision), " at level ", decision.level());
   if (decision.reaction_seconds() > 0) {
-    absl::StrAppend(&what, ", ", Seconds(decision.reaction_seconds()), " after that level was read");
+    absl::StrAppend(&what, ", ", Seconds(decision.reaction_seconds()),
+                    " after that level was read");
   } else if (decision.grace_seconds() > 0) {
     absl::StrAppend(&what, ", with ", Seconds(decision.grace_seconds()), " of grace");
   }
-  rows.insert(rows.end(), {{"What", what},
-                           {"When", absl::StrCat(TimeOf(decision.time()), " on ", decision.node())},
-                           {"By", absl::StrCat(decision.plugin(), ", config ", decision.config_hash())},
-                           {"Why", decision.reason()}});
+  rows.insert(rows.end(),
+              {{"What", what},
+               {"When", absl::StrCat(TimeOf(decision.time()), " on ", decision.node())},
+               {"By", absl::StrCat(decision.plugin(), ", config ", decision.config_hash())},
+               {"Why", decision.reason()}});
   std::string text = Table(rows) + Plot(decision);
   if (!decision.runners_up().empty()) {
     absl::StrAppend(&text, "\nRunners-up:\n", RankingView(decision.runners_up(), 10));
@@ -137,14 +150,17 @@ std::string DecisionView(const pb::Decision& decision) {
 }
 
 std::string SpellSummary(const pb::Spell& spell) {
-  std::string text = absl::StrCat(spell.scope(), " was down to ", Size(spell.least_headroom_bytes()), " in ",
-                                  Seconds(static_cast<double>(spell.end().seconds() - spell.start().seconds())),
-                                  " of pressure");
+  std::string text =
+      absl::StrCat(spell.scope(), " was down to ", Size(spell.least_headroom_bytes()), " in ",
+                   Seconds(static_cast<double>(spell.end().seconds() - spell.start().seconds())),
+                   " of pressure");
   if (!spell.victims().empty()) {
-    absl::StrAppend(&text, spell.dry_run() ? "; Spillway would have evicted " : "; Spillway evicted ",
+    absl::StrAppend(&text,
+                    spell.dry_run() ? "; Spillway would have evicted " : "; Spillway evicted ",
                     Names(spell.victims()));
   }
-  if (!spell.kubelet_victims().empty()) absl::StrAppend(&text, "; kubelet evicted ", Names(spell.kubelet_victims()));
+  if (!spell.kubelet_victims().empty())
+    absl::StrAppend(&text, "; kubelet evicted ", Names(spell.kubelet_victims()));
   if (spell.oom_kills() > 0) absl::StrAppend(&text, "; kernel OOM kills: ", spell.oom_kills());
   return text;
 }
@@ -163,7 +179,8 @@ std::string HistoryView(const pb::History& history) {
       continue;
     }
     const pb::Spell& spell = record.spell();
-    rows.push_back({TimeOf(spell.end()), spell.level(), "spell: " + spell.outcome(), "-", SpellSummary(spell)});
+    rows.push_back({TimeOf(spell.end()), spell.level(), "spell: " + spell.outcome(), "-",
+                    SpellSummary(spell)});
     ++outcomes[Printable(spell.outcome())];
     if (spell.oom_kills() == 0 && spell.kubelet_victims().empty()) continue;
     ++lost;
@@ -171,27 +188,31 @@ std::string HistoryView(const pb::History& history) {
   }
   std::string text = Table(rows);
   if (!outcomes.empty()) {
-    absl::StrAppend(&text, "\nSpells of pressure: ", absl::StrJoin(outcomes, ", ", absl::PairFormatter(" ")), ".\n");
+    absl::StrAppend(&text, "\nSpells of pressure: ",
+                    absl::StrJoin(outcomes, ", ", absl::PairFormatter(" ")), ".\n");
   }
   if (lost > 0) {
-    absl::StrAppend(&text, "Of the ", lost, " that kubelet or the kernel ended, a dry run had named a victim in ",
-                    foreseen, "; Spillway missed ", lost - foreseen, ".\n");
+    absl::StrAppend(&text, "Of the ", lost,
+                    " that kubelet or the kernel ended, a dry run had named a victim in ", foreseen,
+                    "; Spillway missed ", lost - foreseen, ".\n");
   }
   return text;
 }
 
 std::string PluginsView(const pb::Plugins& plugins) {
-  Rows rows = {{"NAME", "SOCKET", "STATE", "THRESHOLD", "ROUNDS", "LAST", "FAILED", "REFUSED", "EVICTED", "CAUSE"}};
+  Rows rows = {{"NAME", "SOCKET", "STATE", "THRESHOLD", "ROUNDS", "LAST", "FAILED", "REFUSED",
+                "EVICTED", "CAUSE"}};
   for (const pb::Plugin& plugin : plugins.plugins()) {
-    rows.push_back({plugin.name().empty() ? "-" : plugin.name(),
-                    plugin.socket().empty() ? "built in" : plugin.socket(),
-                    absl::StrCat(plugin.state(), plugin.dry_run() ? ", dry run" : ""),
-                    plugin.threshold().empty() ? "-" : plugin.threshold(), absl::StrCat(plugin.rounds()),
-                    Seconds(plugin.last_round_seconds()), absl::StrCat(plugin.failures()),
-                    absl::StrCat(plugin.refused()), absl::StrCat(plugin.evictions()),
-                    absl::StrCat(plugin.cause(), plugin.backoff_seconds() > 0
-                                                     ? "; backed off for " + Seconds(plugin.backoff_seconds())
-                                                     : "")});
+    rows.push_back(
+        {plugin.name().empty() ? "-" : plugin.name(),
+         plugin.socket().empty() ? "built in" : plugin.socket(),
+         absl::StrCat(plugin.state(), plugin.dry_run() ? ", dry run" : ""),
+         plugin.threshold().empty() ? "-" : plugin.threshold(), absl::StrCat(plugin.rounds()),
+         Seconds(plugin.last_round_seconds()), absl::StrCat(plugin.failures()),
+         absl::StrCat(plugin.refused()), absl::StrCat(plugin.evictions()),
+         absl::StrCat(plugin.cause(), plugin.backoff_seconds() > 0
+                                          ? "; backed off for " + Seconds(plugin.backoff_seconds())
+                                          : "")});
   }
   return Table(rows);
 }

@@ -48,7 +48,8 @@ class PluginsCheck final : public Action {
       CheckWakeups(*plugin);
     }
     Rows rows;
-    for (const auto& step : output_.steps()) rows.push_back({step.ok() ? "ok" : "FAIL", step.name(), step.detail()});
+    for (const auto& step : output_.steps())
+      rows.push_back({step.ok() ? "ok" : "FAIL", step.name(), step.detail()});
     json_ ? PrintJson(output_) : Print(Table(rows));
     return output_.ok() ? 0 : 1;
   }
@@ -86,14 +87,18 @@ class PluginsCheck final : public Action {
 
   void Judge(const std::string& name, const sdk::Answer& answer, std::string detail) {
     absl::Status status = answer.error;
-    if (answer.refused > 0) status.Update(absl::InvalidArgumentError(answer.refusal + "; name only pods from the request"));
+    if (answer.refused > 0)
+      status.Update(
+          absl::InvalidArgumentError(answer.refusal + "; name only pods from the request"));
     for (const sdk::Condition& condition : answer.conditions) {
       eviction::ConditionLedger ledger;
       ledger.See("", condition, absl::Now());
       if (condition.taints_node && ledger.Taints({}).size() < condition.effects.size()) {
-        status.Update(absl::InvalidArgumentError(absl::StrCat(
-            "condition \"", condition.name, "\" with effects ", absl::StrJoin(condition.effects, ", "),
-            ": the name must suit a taint's key, and by default the effects be NoSchedule or PreferNoSchedule")));
+        status.Update(absl::InvalidArgumentError(
+            absl::StrCat("condition \"", condition.name, "\" with effects ",
+                         absl::StrJoin(condition.effects, ", "),
+                         ": the name must suit a taint's key, and by default the effects be "
+                         "NoSchedule or PreferNoSchedule")));
       }
     }
     for (const sdk::Victim& victim : answer.victims) {
@@ -114,7 +119,8 @@ class PluginsCheck final : public Action {
     start = absl::Now();
     asker.Ask(plugin, offer, start, threshold);
     const std::string took = "answered in " + FormatRoughly(absl::Now() - start);
-    if (threshold.met == sdk::Met::kNot) return Judge("ThresholdMet", threshold, took + "; not met");
+    if (threshold.met == sdk::Met::kNot)
+      return Judge("ThresholdMet", threshold, took + "; not met");
     // As if the threshold had held for any delay, so that the third call is made too.
     threshold = {};
     asker.Ask(plugin, offer, absl::InfiniteFuture(), threshold);
@@ -124,11 +130,13 @@ class PluginsCheck final : public Action {
   void CheckWakeups(eviction::RemotePlugin& plugin) {
     absl::Status ended;
     {
-      const std::jthread relay([&](const std::stop_token& stop) { ended = plugin.RelayWakeups(stop); });
+      const std::jthread relay(
+          [&](const std::stop_token& stop) { ended = plugin.RelayWakeups(stop); });
       absl::SleepFor(absl::Milliseconds(300));
     }
     Step("wake-ups", absl::OkStatus(),
-         absl::IsUnimplemented(ended) ? "not served, which is fine: it is asked every period" : "served");
+         absl::IsUnimplemented(ended) ? "not served, which is fine: it is asked every period"
+                                      : "served");
   }
 
   std::string socket_;
@@ -137,7 +145,8 @@ class PluginsCheck final : public Action {
   pb::PluginCheckOutput output_;
 };
 
-const Command<PluginsCheck> kCommand("plugins check", "Tell what is wrong with an out-of-tree plugin",
+const Command<PluginsCheck> kCommand("plugins check",
+                                     "Tell what is wrong with an out-of-tree plugin",
                                      "spillway plugins check /var/lib/spillway/plugins/mine.sock\n"
                                      "spillway plugins check ./mine.sock --pods pods.json");
 

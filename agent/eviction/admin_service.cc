@@ -29,7 +29,8 @@ class Service final : public pb::Eviction::Service {
     const auto report = manager_.overview()->report;
     if (!report || report->scopes.empty()) return grpc::Status::OK;
     ranking->set_scope(report->scopes[0].name);
-    for (const sdk::RankedPod& pod : report->scopes[0].ranking) *ranking->add_pods() = ToRanked(pod);
+    for (const sdk::RankedPod& pod : report->scopes[0].ranking)
+      *ranking->add_pods() = ToRanked(pod);
     return grpc::Status::OK;
   }
 
@@ -50,7 +51,8 @@ class Service final : public pb::Eviction::Service {
     uint64_t seen = manager_.journal().decisions();
     writer->SendInitialMetadata();
     while (!context->IsCancelled()) {
-      for (const auto& decision : manager_.journal().DecisionsAfter(seen, absl::Milliseconds(250))) {
+      for (const auto& decision :
+           manager_.journal().DecisionsAfter(seen, absl::Milliseconds(250))) {
         writer->Write(decision);
       }
     }

@@ -1,5 +1,5 @@
-// Decides which of the plugins' victims go, and follows each until it has gone. Pure: time is passed
-// in, and the caller performs the actions.
+// Decides which of the plugins' victims go, and follows each until it has gone. Pure: time is
+// passed in, and the caller performs the actions.
 #pragma once
 
 #include <deque>

@@ -35,7 +35,8 @@ std::string CommonParent(const kernel::Source& source, const std::vector<PodPtr>
 }
 
 // The cgroups near the top that are outside the pods' and have no smaller part to blame.
-std::vector<std::string> Services(const std::vector<std::string>& cgroups, const sdk::Roster& roster) {
+std::vector<std::string> Services(const std::vector<std::string>& cgroups,
+                                  const sdk::Roster& roster) {
   std::vector<std::string> near_top;
   for (const std::string& cgroup : cgroups) {
     if (absl::c_count(cgroup, '/') <= 2) near_top.push_back(cgroup);
@@ -86,9 +87,10 @@ void CensusTaker::Locate(const std::string& root, sdk::KnownPod& known, Census& 
   if (cgroup.ok() && source_.HasCgroup(*cgroup)) {
     known.cgroup = *cgroup;
   } else {
-    census.problems.push_back(absl::StrCat(
-        "pod ", FullName(*known.pod), ": cgroup \"", *written, "\": ",
-        cgroup.ok() ? "there is none under " + source_.mounts().memory : cgroup.status().message().data()));
+    census.problems.push_back(
+        absl::StrCat("pod ", FullName(*known.pod), ": cgroup \"", *written, "\": ",
+                     cgroup.ok() ? "there is none under " + source_.mounts().memory
+                                 : cgroup.status().message().data()));
   }
   if (naming_ != CgroupNaming::kAnnotation) return;
   const std::vector<int> pids =

@@ -60,11 +60,10 @@ void EvictionConfig::Describe(Fields& fields) {
                 CheckTaintPrefix);
   fields.Strings("taintEffects", &taint_effects, "The effects that plugins may ask for.",
                  Fields::OneOf({"NoSchedule", "PreferNoSchedule", "NoExecute"}));
-  fields.String("podsCgroup", &pods_cgroup,
-                "The cgroup that holds all pods, such as /kubepods.slice. By default it is found.",
-                [](absl::string_view path) {
-                  return path.empty() ? absl::OkStatus() : CheckAbsolute(path);
-                });
+  fields.String(
+      "podsCgroup", &pods_cgroup,
+      "The cgroup that holds all pods, such as /kubepods.slice. By default it is found.",
+      [](absl::string_view path) { return path.empty() ? absl::OkStatus() : CheckAbsolute(path); });
   for (const auto& [name, type] : sdk::RegisteredBuiltins()) {
     if (type.describe) builtins[name] = type.describe(fields);
   }

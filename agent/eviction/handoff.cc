@@ -12,7 +12,8 @@ void Doorbell::Ring() const { eventfd_write(fd_.get(), 1); }
 
 bool Doorbell::Wait(absl::Duration limit, std::vector<pollfd> others) const {
   others.push_back({fd_.get(), POLLIN, 0});
-  const timespec timeout = absl::ToTimespec(std::clamp(limit, absl::ZeroDuration(), absl::Hours(1)));
+  const timespec timeout =
+      absl::ToTimespec(std::clamp(limit, absl::ZeroDuration(), absl::Hours(1)));
   if (ppoll(others.data(), others.size(), &timeout, nullptr) <= 0) return false;
   bool other = false;
   for (const pollfd& entry : others) {

@@ -18,21 +18,23 @@ namespace {
 
 namespace pb = ::pluginregistration;
 
-std::string Quoted(const std::string& text) { return absl::StrCat("\"", Printable(text, 128), "\""); }
+std::string Quoted(const std::string& text) {
+  return absl::StrCat("\"", Printable(text, 128), "\"");
+}
 
 bool IsValidName(const std::string& name) {
   return !name.empty() && name.size() <= 128 && absl::c_all_of(name, [](char c) {
-           return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
-         });
+    return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
+  });
 }
 
 bool LiesWithin(const std::string& path, const std::vector<std::string>& folders) {
   std::error_code error;
   const std::string real = std::filesystem::weakly_canonical(path, error);
   return !error && absl::c_any_of(folders, [&](const std::string& folder) {
-           const std::string top = std::filesystem::canonical(folder, error);
-           return !error && absl::StartsWith(real, top + "/");
-         });
+    const std::string top = std::filesystem::canonical(folder, error);
+    return !error && absl::StartsWith(real, top + "/");
+  });
 }
 
 absl::Status Check(const pb::PluginInfo& info, const std::vector<std::string>& folders) {
@@ -47,8 +49,9 @@ absl::Status Check(const pb::PluginInfo& info, const std::vector<std::string>& f
     return absl::InvalidArgumentError("supported_versions must include v1alpha1");
   }
   if (!info.endpoint().empty() && !LiesWithin(info.endpoint(), folders)) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "the endpoint ", Quoted(info.endpoint()), " is outside eviction.pluginDirs; leave it empty"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("the endpoint ", Quoted(info.endpoint()),
+                     " is outside eviction.pluginDirs; leave it empty"));
   }
   return absl::OkStatus();
 }
@@ -57,7 +60,8 @@ bool Connect(grpc::Channel& channel, const std::stop_token& stop) {
   const absl::Time deadline = absl::Now() + absl::Seconds(10);
   for (auto state = channel.GetState(true); state != GRPC_CHANNEL_READY;
        state = channel.GetState(true)) {
-    if (state == GRPC_CHANNEL_TRANSIENT_FAILURE || stop.stop_requested() || absl::Now() > deadline) {
+    if (state == GRPC_CHANNEL_TRANSIENT_FAILURE || stop.stop_requested() ||
+        absl::Now() > deadline) {
       return false;
     }
     channel.WaitForStateChange(state, absl::ToChronoTime(absl::Now() + absl::Milliseconds(100)));
@@ -77,9 +81,9 @@ Introduction Introduce(const std::string& socket, const std::vector<std::string>
   const grpc::Status asked =
       pb::Registration::Stub(channel).GetInfo(rpc::Deadline(absl::Seconds(1)).get(), {}, &info);
   if (!asked.ok()) {
-    return {.refusal = absl::UnavailableError(absl::StrCat(
-                "/pluginregistration.Registration/GetInfo failed: ",
-                Printable(rpc::FromGrpc(asked).ToString(), 300)))};
+    return {.refusal = absl::UnavailableError(
+                absl::StrCat("/pluginregistration.Registration/GetInfo failed: ",
+                             Printable(rpc::FromGrpc(asked).ToString(), 300)))};
   }
   if (info.type() != "EvictionPlugin") {
     return {.foreign = true,

@@ -72,7 +72,8 @@ absl::Status HistoryFile::Write(const std::string& line) const {
   const Fd fd(open(path_.c_str(), O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600));
   if (!fd) return ErrnoStatus(path_);
   char last = '\n';
-  const bool torn = info.st_size > 0 && (pread(fd.get(), &last, 1, info.st_size - 1) != 1 || last != '\n');
+  const bool torn =
+      info.st_size > 0 && (pread(fd.get(), &last, 1, info.st_size - 1) != 1 || last != '\n');
   const std::string text = (torn ? "\n" : "") + line + "\n";
   errno = ENOSPC;
   if (write(fd.get(), text.data(), text.size()) != static_cast<ssize_t>(text.size())) {

@@ -32,7 +32,9 @@ class HistoryFile {
   std::deque<std::string> unwritten_ ABSL_GUARDED_BY(mutex_);
 };
 
-// The records in a history file or a log, or with "-" on standard input. Other lines are passed over.
-absl::StatusOr<pb::History> ReadRecords(const std::string& path, const pb::ListHistoryRequest& request);
+// The records in a history file or a log, or with "-" on standard input. Other lines are passed
+// over.
+absl::StatusOr<pb::History> ReadRecords(const std::string& path,
+                                        const pb::ListHistoryRequest& request);
 
 }  // namespace spillway::eviction

@@ -152,7 +152,8 @@ void Journal::OnActions(const Actions& actions, absl::Time now) {
                                 {"level", decision.level()},
                                 {"action", decision.action()},
                                 {"dry_run", ruling.dry_run ? "true" : "false"}});
-    if (decision.reaction_seconds() > 0) metrics_.Observe(kReaction, {}, decision.reaction_seconds());
+    if (decision.reaction_seconds() > 0)
+      metrics_.Observe(kReaction, {}, decision.reaction_seconds());
     Announce(NoticeOf(ruling), false);
     Keep(absl::StrCat(ruling.dry_run ? "would have " : "", ruling.action, " pod ",
                       FullName(*ruling.charge.victim.pod)),
@@ -177,7 +178,8 @@ std::vector<pb::Decision> Journal::DecisionsAfter(uint64_t& seen, absl::Duration
   const auto fresh = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { return decisions_ > seen; };
   absl::MutexLock lock(&mutex_);
   mutex_.AwaitWithTimeout(absl::Condition(&fresh), limit);
-  const size_t count = std::min<size_t>(decisions_ - std::exchange(seen, decisions_), recent_.size());
+  const size_t count =
+      std::min<size_t>(decisions_ - std::exchange(seen, decisions_), recent_.size());
   return {recent_.end() - static_cast<ptrdiff_t>(count), recent_.end()};
 }
 

@@ -49,9 +49,10 @@ Reply Classify(const kube::Response& response, Reply::Kind success) {
     reply.kind = Reply::Kind::kRefused;
   } else if (response.code == 403) {
     reply.kind = Reply::Kind::kForbidden;
-    reply.message = absl::StrCat("the agent needs permission to ",
-                                 success == Reply::Kind::kEvicted ? "create pods/eviction" : "delete pods",
-                                 ": ", response.message);
+    reply.message =
+        absl::StrCat("the agent needs permission to ",
+                     success == Reply::Kind::kEvicted ? "create pods/eviction" : "delete pods",
+                     ": ", response.message);
   }
   return reply;
 }
@@ -64,7 +65,8 @@ absl::StatusOr<sdk::Supply> ParseCustomSupply(const Json& resource) {
   for (const auto& item : amounts->items()) {
     const Json& value = item.value();
     const double amount =
-        ParseQuantity(value.is_string() ? value.get<std::string>() : kube::Dump(value)).value_or(-1);
+        ParseQuantity(value.is_string() ? value.get<std::string>() : kube::Dump(value))
+            .value_or(-1);
     // What cannot be read is left out, and so never counts as short.
     if (amount >= 0) supply[item.key()] = amount;
   }
@@ -94,18 +96,20 @@ class KubeCluster final : public Cluster {
     if (!removal.deletion) {
       std::map<std::string, std::string> annotations;
       if (soft) annotations["spillway.dev/drain"] = "true";
-      const Reply answer = Classify(
-          client_.Evict(metadata.namespace_(), metadata.name(), options, annotations),
-          Reply::Kind::kEvicted);
+      const Reply answer =
+          Classify(client_.Evict(metadata.namespace_(), metadata.name(), options, annotations),
+                   Reply::Kind::kEvicted);
       if (!killed || answer.kind != Reply::Kind::kRefused) return reply(answer);
     }
-    reply(Classify(client_.Delete(kube::kPods.Path(metadata.namespace_(), metadata.name()), options),
-                   Reply::Kind::kDeleted));
+    reply(
+        Classify(client_.Delete(kube::kPods.Path(metadata.namespace_(), metadata.name()), options),
+                 Reply::Kind::kDeleted));
   }
 
   void Record(const Notice& notice) override {
     const auto record = [&](kube::ObjectRef object, const std::string& message) {
-      cluster_.events->Record({std::move(object), notice.warning, notice.reason, Printable(message)});
+      cluster_.events->Record(
+          {std::move(object), notice.warning, notice.reason, Printable(message)});
     };
     // kubectl describe finds a Node's Events by its name in place of a UID.
     if (!notice.pod) return record({"v1", "Node", "", node_name_, node_name_}, notice.message);

@@ -52,8 +52,7 @@ void Lanes::Start(const std::string& name, const Registrar::Entry* socket, LaneI
   slot.status.set_socket(socket ? Printable(socket->socket) : "");
   slot.status.set_threshold("none");
   slot.kills_allowed = input.kills_allowed;
-  Lane::Options options = {
-                           .remote = slot.remote,
+  Lane::Options options = {.remote = slot.remote,
                            .source = *std::move(source),
                            .killer = killer_,
                            .metrics = &metrics_,
@@ -99,7 +98,8 @@ void Lanes::Reconcile(const EvictionConfig& config, const std::vector<Registrar:
   plugins_.Clear();
   for (const auto& [name, socket] : wanted) {
     const int allowance = socket ? arbiter.Allowance(name, now) : std::numeric_limits<int>::max();
-    const int kills_allowed = config.IsDryRun(name) || (socket && view.growers_only) ? 0 : allowance;
+    const int kills_allowed =
+        config.IsDryRun(name) || (socket && view.growers_only) ? 0 : allowance;
     const auto running = slots_.find(name);
     if (running == slots_.end() || running->second.kills_allowed != kills_allowed) {
       LaneInput input = {.view = ViewFor(name, view, config), .kills_allowed = kills_allowed};
@@ -116,8 +116,9 @@ void Lanes::Reconcile(const EvictionConfig& config, const std::vector<Registrar:
     if (!slots_.contains(name)) continue;
     pb::Plugin& status = *plugins_.add_plugins() = slots_[name].status;
     if (status.cause().empty() && allowance <= 0) {
-      status.set_cause(absl::StrCat("has reached eviction.pluginLimit: ", config.plugin_limit.evictions,
-                                    " evictions in ", FormatRoughly(config.plugin_limit.per)));
+      status.set_cause(
+          absl::StrCat("has reached eviction.pluginLimit: ", config.plugin_limit.evictions,
+                       " evictions in ", FormatRoughly(config.plugin_limit.per)));
     }
     status.set_state(status.cause().empty() ? "healthy" : "unhealthy");
     status.set_dry_run(config.IsDryRun(name));

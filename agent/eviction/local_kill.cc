@@ -26,8 +26,8 @@ absl::Status Kill(kernel::Source& source, const std::string& cgroup) {
   if (source.mounts().v2 && WriteExistingFile(folder + "/cgroup.kill", "1").ok()) {
     return absl::OkStatus();
   }
-  absl::Status status = absl::NotFoundError(
-      absl::StrCat("no process is visible in ", cgroup, "; if it has any, the agent needs hostPID"));
+  absl::Status status = absl::NotFoundError(absl::StrCat(
+      "no process is visible in ", cgroup, "; if it has any, the agent needs hostPID"));
   absl::flat_hash_set<int> signalled = {getpid()};
   for (int pass = 0; pass < kMostPasses; ++pass) {
     const size_t before = signalled.size();

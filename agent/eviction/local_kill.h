@@ -11,7 +11,8 @@ namespace spillway::eviction {
 // seconds. The sandbox is spared, so that kubelet can take the pod's network down in good order.
 absl::Status KillContainers(kernel::Source& source, const sdk::KnownPod& known);
 
-// For a pod with no kubelet: kills everything in its cgroup, and leaves the cgroup's settings alone.
+// For a pod with no kubelet: kills everything in its cgroup, and leaves the cgroup's settings
+// alone.
 absl::Status KillCgroup(kernel::Source& source, const sdk::KnownPod& known);
 
 // The cgroups that KillContainers kills.

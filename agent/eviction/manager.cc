@@ -137,7 +137,8 @@ void Manager::Step() {
   lock.Release();
 
   const absl::Time now = SteadyNow();
-  const bool wake_all = inbox.config || (inbox.census && inbox.census->roster->synced && !view_.roster->synced);
+  const bool wake_all =
+      inbox.config || (inbox.census && inbox.census->roster->synced && !view_.roster->synced);
   Actions actions;
   bool changed = Absorb(std::move(inbox), now, actions);
   arbiter_.Observe(census_, now, actions);

@@ -14,7 +14,9 @@ auto Precedence(const Charge& charge) {
 }
 
 void Join(Charge& kept, Charge other) {
-  const auto weight = [](const Charge& c) { return std::pair(c.kill.has_value(), c.victim.urgency); };
+  const auto weight = [](const Charge& c) {
+    return std::pair(c.kill.has_value(), c.victim.urgency);
+  };
   if (weight(other) > weight(kept)) std::swap(kept, other);
   kept.victim.grace = std::min(kept.victim.grace, other.victim.grace);
   if (other.plugin != kept.plugin) {
@@ -37,8 +39,9 @@ std::vector<Charge> Merge(const std::vector<std::vector<Charge>>& by_plugin) {
     }
     if (!best) break;
     const Charge& charge = by_plugin[*best][next[*best]++];
-    const auto same = absl::c_find_if(
-        merged, [&](const Charge& other) { return Uid(*other.victim.pod) == Uid(*charge.victim.pod); });
+    const auto same = absl::c_find_if(merged, [&](const Charge& other) {
+      return Uid(*other.victim.pod) == Uid(*charge.victim.pod);
+    });
     same == merged.end() ? merged.push_back(charge) : Join(*same, charge);
   }
   absl::c_stable_sort(

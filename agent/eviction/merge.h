@@ -21,8 +21,8 @@ struct Charge {
 };
 
 // One charge a pod: the more urgent wins, with the shortest grace and both reasons. The more urgent
-// come first. Each plugin's order is kept; between plugins, reclaimed QoS, then lower priority, then
-// name decide.
+// come first. Each plugin's order is kept; between plugins, reclaimed QoS, then lower priority,
+// then name decide.
 std::vector<Charge> Merge(const std::vector<std::vector<Charge>>& by_plugin);
 
 }  // namespace spillway::eviction

@@ -51,10 +51,10 @@ class NodeHalf final : public module::Half {
       notes.push_back({"the fleet breaker is open: no taints, and only growers are evicted"});
     }
     if (const auto& report = overview->report) {
-      notes.push_back({absl::StrCat(report->mode.empty() ? "waiting for pods" : report->mode,
-                                    "; the guard has ",
-                                    overview->guard_priority ? overview->guard_priority : "normal",
-                                    " priority and ", pages_locked_ ? "locked" : "unlocked", " pages")});
+      notes.push_back({absl::StrCat(
+          report->mode.empty() ? "waiting for pods" : report->mode, "; the guard has ",
+          overview->guard_priority ? overview->guard_priority : "normal", " priority and ",
+          pages_locked_ ? "locked" : "unlocked", " pages")});
       if (!report->warning.empty()) notes.push_back({report->warning, true});
       for (const std::string& problem : report->problems) notes.push_back({problem, true});
     }
@@ -62,9 +62,10 @@ class NodeHalf final : public module::Half {
     for (const pb::Plugin& plugin : overview->plugins.plugins()) {
       if (plugin.cause().empty()) continue;
       // The cause may differ from round to round, and this goes into the SpillwayNode.
-      notes.push_back({absl::StrCat("plugin ", plugin.name().empty() ? plugin.socket() : plugin.name(),
-                                    " is ", plugin.state(), "; see `spillway plugins`"),
-                       true});
+      notes.push_back(
+          {absl::StrCat("plugin ", plugin.name().empty() ? plugin.socket() : plugin.name(), " is ",
+                        plugin.state(), "; see `spillway plugins`"),
+           true});
     }
     return notes;
   }
@@ -108,9 +109,10 @@ class NodeHalf final : public module::Half {
   std::atomic<bool> pages_locked_ = false;
 };
 
-const module::NodeHalfRegistration kRegistration("eviction", [](const module::NodeContext& context) {
-  return std::make_unique<NodeHalf>(context);
-});
+const module::NodeHalfRegistration kRegistration("eviction",
+                                                 [](const module::NodeContext& context) {
+                                                   return std::make_unique<NodeHalf>(context);
+                                                 });
 
 }  // namespace
 }  // namespace spillway::eviction

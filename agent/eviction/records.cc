@@ -110,15 +110,15 @@ pb::Decision ToDecision(const Ruling& ruling) {
 Notice NoticeOf(const Ruling& ruling) {
   const Charge& charge = ruling.charge;
   const bool killed = ruling.action == "killed";
-  const std::string what =
-      killed ? "killed on the node, without waiting for any disruption budget,"
-             : absl::StrCat(ruling.action, " with ", FormatRoughly(charge.victim.grace), " of grace");
+  const std::string what = killed ? "killed on the node, without waiting for any disruption budget,"
+                                  : absl::StrCat(ruling.action, " with ",
+                                                 FormatRoughly(charge.victim.grace), " of grace");
   return {.pod = charge.victim.pod,
           .reason = ruling.dry_run ? "EvictDryRun"
                     : killed       ? "ContainerStopped"
                                    : "EvictCreated",
-          .message = absl::StrCat(ruling.dry_run ? "Dry run: would have been " : "Was ", what, " for ",
-                                  charge.plugin, " (UID ", Uid(*charge.victim.pod), "). ",
+          .message = absl::StrCat(ruling.dry_run ? "Dry run: would have been " : "Was ", what,
+                                  " for ", charge.plugin, " (UID ", Uid(*charge.victim.pod), "). ",
                                   charge.victim.reason),
           .on_owner = true};
 }
@@ -135,7 +135,8 @@ std::optional<pb::Record> ParseRecordLine(absl::string_view line) {
   kube::Json json = kube::ParseJson(line.substr(start));
   // Collectors wrap a container's line in JSON of their own.
   for (const char* key : {"log", "message"}) {
-    if (const std::string inner = kube::Text(json, key); !inner.empty()) return ParseRecordLine(inner);
+    if (const std::string inner = kube::Text(json, key); !inner.empty())
+      return ParseRecordLine(inner);
   }
   if (json.contains("record")) json = kube::Json(json["record"]);
   google::protobuf::util::JsonParseOptions options;

@@ -73,7 +73,8 @@ void Registrar::Scan() {
   });
   for (const auto& [path, identity] : found) {
     if (sockets_.contains(path)) continue;
-    sockets_[path] = {identity, std::jthread([this, path = path, folders](const std::stop_token& stop) {
+    sockets_[path] = {identity,
+                      std::jthread([this, path = path, folders](const std::stop_token& stop) {
                         Attend(path, folders, stop);
                         Update(path, std::nullopt);
                       })};
@@ -83,7 +84,8 @@ void Registrar::Scan() {
 void Registrar::Attend(const std::string& socket, const std::vector<std::string>& folders,
                        const std::stop_token& stop) {
   Introduction met;
-  for (absl::Duration backoff = absl::Seconds(1);; backoff = std::min(backoff * 2, absl::Minutes(1))) {
+  for (absl::Duration backoff = absl::Seconds(1);;
+       backoff = std::min(backoff * 2, absl::Minutes(1))) {
     met = Introduce(socket, folders, stop);
     if (stop.stop_requested() || met.foreign) return;
     Update(socket, Entry{socket, met.name, met.plugin, std::string(met.refusal.message())});

@@ -91,8 +91,10 @@ absl::Status RemotePlugin::Invoke(Call call) {
     case grpc::UNIMPLEMENTED:
       return absl::UnimplementedError("not served, or the answer was not a protobuf message");
     case grpc::INTERNAL:
-      return absl::InternalError("the plugin failed, or its answer was not the protobuf message "
-                                 "expected: " + status.error_message());
+      return absl::InternalError(
+          "the plugin failed, or its answer was not the protobuf message "
+          "expected: " +
+          status.error_message());
     default:
       return rpc::FromGrpc(status);
   }
@@ -108,7 +110,8 @@ absl::StatusOr<sdk::Evictions> RemotePlugin::GetEvictPods(const sdk::Pods& pods)
   SPILLWAY_RETURN_IF_ERROR(CheckCount(response.evict_pods_size()));
   sdk::Evictions evictions = {.condition = ConditionOf(response.condition())};
   for (const pb::EvictPod& entry : response.evict_pods()) {
-    evictions.pods.push_back({Uid(entry.pod()), entry.reason(), entry.force_evict(), GraceIn(entry)});
+    evictions.pods.push_back(
+        {Uid(entry.pod()), entry.reason(), entry.force_evict(), GraceIn(entry)});
   }
   return evictions;
 }
@@ -122,7 +125,8 @@ absl::StatusOr<sdk::Threshold> RemotePlugin::ThresholdMet(const sdk::Pods& pods)
   }));
   SPILLWAY_RETURN_IF_ERROR(CheckCount(response.candidate_pods_size()));
   if (!pb::ThresholdMetType_IsValid(response.met_type())) {
-    return absl::InvalidArgumentError(absl::StrCat("met_type ", response.met_type(), " is unknown"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("met_type ", response.met_type(), " is unknown"));
   }
   sdk::Threshold threshold = {.met = static_cast<sdk::Met>(response.met_type()),
                               .scope = response.eviction_scope(),
@@ -155,7 +159,8 @@ absl::Status RemotePlugin::Greet(const std::stop_token& stop) {
   const std::stop_callback cancel(stop, [&] { context->TryCancel(); });
   pb::GetTokenResponse ignored;
   const grpc::Status status = stubs_->endpoint.GetToken(context.get(), {}, &ignored);
-  if (status.ok() || stubs_->channel->GetState(false) == GRPC_CHANNEL_READY) return absl::OkStatus();
+  if (status.ok() || stubs_->channel->GetState(false) == GRPC_CHANNEL_READY)
+    return absl::OkStatus();
   return absl::UnavailableError("cannot connect to its endpoint: " + status.error_message());
 }
 

@@ -23,8 +23,8 @@ bool MayLockWithoutLimit() {
 
 int LoadCodeOfKillPath(dl_phdr_info* object, size_t, void*) {
   const absl::string_view name = object->dlpi_name;
-  if (!name.empty() && !absl::StrContains(name, "/libc.") && !absl::StrContains(name, "libcgroup") &&
-      !absl::StrContains(name, "libabsl_str")) {
+  if (!name.empty() && !absl::StrContains(name, "/libc.") &&
+      !absl::StrContains(name, "libcgroup") && !absl::StrContains(name, "libabsl_str")) {
     return 0;
   }
   for (int i = 0; i < object->dlpi_phnum; ++i) {

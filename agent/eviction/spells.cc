@@ -47,8 +47,7 @@ void SpellTracker::OnReport(const sdk::Report& report, absl::Time now) {
   }
   // The kernel's count includes containers that met their own limits, which are no miss of ours.
   if (spell_ && oom_kills_ && report.oom_kills > *oom_kills_ &&
-      now - last_critical_ <= kOomNoticedWithin &&
-      worst_ == sdk::Level::kCritical) {
+      now - last_critical_ <= kOomNoticedWithin && worst_ == sdk::Level::kCritical) {
     spell_->set_oom_kills(spell_->oom_kills() + report.oom_kills - *oom_kills_);
   }
   oom_kills_ = report.oom_kills;
@@ -66,7 +65,8 @@ void SpellTracker::OnCensus(const Census& census) {
   for (const auto& [uid, pod] : census.listed) {
     if (!IsEvictedByKubelet(*pod)) continue;
     evicted.insert(uid);
-    if (spell_ && !evicted_by_kubelet_.contains(uid)) List(*pod, *spell_->mutable_kubelet_victims());
+    if (spell_ && !evicted_by_kubelet_.contains(uid))
+      List(*pod, *spell_->mutable_kubelet_victims());
   }
   evicted_by_kubelet_ = std::move(evicted);
 }
@@ -74,7 +74,7 @@ void SpellTracker::OnCensus(const Census& census) {
 std::optional<pb::Spell> SpellTracker::Poll(absl::Time now) {
   if (!spell_ || pressed_ || now - last_pressed_ < kCalm) return std::nullopt;
   *spell_->mutable_end() = ToTimestamp(last_pressed_);
-  spell_->set_outcome(spell_->oom_kills() > 0                ? "oom-killed"
+  spell_->set_outcome(spell_->oom_kills() > 0              ? "oom-killed"
                       : spell_->kubelet_victims_size() > 0 ? "evicted-by-kubelet"
                       : evicted_                           ? "evicted"
                                                            : "recovered");

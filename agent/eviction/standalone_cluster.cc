@@ -24,8 +24,9 @@ class StandaloneCluster final : public Cluster {
     const bool killed = removal.urgency == sdk::Urgency::kEmergency;
     for (const int pid : first) {
       if (!killed && kill(pid, SIGTERM) != 0 && errno != ESRCH) {
-        return reply({Reply::Kind::kForbidden,
-                      std::string(ErrnoStatus("cannot signal its processes; run as root").message())});
+        return reply(
+            {Reply::Kind::kForbidden,
+             std::string(ErrnoStatus("cannot signal its processes; run as root").message())});
       }
     }
     reply({Reply::Kind::kEvicted});
@@ -43,7 +44,8 @@ class StandaloneCluster final : public Cluster {
       }
     } while (remains());
     // Its memory may take a moment longer to come back, and stays credited until this reply.
-    if (!interrupted_.WaitForNotificationWithTimeout(absl::Seconds(1))) reply({Reply::Kind::kEnded});
+    if (!interrupted_.WaitForNotificationWithTimeout(absl::Seconds(1)))
+      reply({Reply::Kind::kEnded});
   }
 
   void Interrupt() override {

@@ -44,7 +44,8 @@ void ConditionLedger::See(const std::string& plugin, const sdk::Condition& condi
 
 void ConditionLedger::Expire(const EvictionConfig& config, absl::Time now) {
   // A condition is seen once a round, and must not lapse between two of them.
-  const absl::Duration life = std::max(config.condition_transition, config.period + absl::Seconds(1));
+  const absl::Duration life =
+      std::max(config.condition_transition, config.period + absl::Seconds(1));
   for (auto& [plugin, seen] : seen_) {
     std::erase_if(seen, [&](const auto& entry) { return now - entry.second > life; });
   }

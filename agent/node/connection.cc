@@ -21,7 +21,8 @@ Connection::Connection(std::unique_ptr<kube::Client> client, const std::string& 
       // Unknown fields stay, since a plugin is sent the whole pod.
       pods_(*client_, PodsOf(node_name), kube::FromProtobuf<Pod>()),
       node_(*client_, {kube::kNodes, "", "metadata.name=" + node_name},
-            kube::FromProtobuf<corev1::Node>([](corev1::Node& node) { node.DiscardUnknownFields(); })),
+            kube::FromProtobuf<corev1::Node>(
+                [](corev1::Node& node) { node.DiscardUnknownFields(); })),
       spillway_node_(*client_, {kube::kSpillwayNodes, "", "metadata.name=" + node_name},
                      kube::AsJson()),
       cluster_{client_.get(), &events_, &pods_, &node_, &spillway_node_} {}

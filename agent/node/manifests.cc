@@ -25,7 +25,8 @@ struct FiledPod {
 };
 
 absl::Status Bad(const FiledPod& filed, absl::string_view why) {
-  return absl::InvalidArgumentError(absl::StrCat(filed.file, ": pod ", FullName(filed.pod), ": ", why));
+  return absl::InvalidArgumentError(
+      absl::StrCat(filed.file, ": pod ", FullName(filed.pod), ": ", why));
 }
 
 absl::StatusOr<std::vector<std::string>> FilesAt(const std::string& path) {
@@ -68,7 +69,8 @@ absl::Status CheckResourceKeys(const kube::Json& document, const std::string& fi
     for (const auto& item : resources.items()) {
       if (item.key() == "requests" || item.key() == "limits" || item.key() == "claims") continue;
       return absl::InvalidArgumentError(absl::StrCat(file, ": spec.containers[].resources.",
-                                                     item.key(), ": unknown key; write requests or limits"));
+                                                     item.key(),
+                                                     ": unknown key; write requests or limits"));
     }
   }
   return absl::OkStatus();
@@ -99,7 +101,8 @@ absl::StatusOr<std::vector<FiledPod>> ReadAll(const std::string& path) {
     for (const kube::Json& document : documents) {
       SPILLWAY_RETURN_IF_ERROR(CheckResourceKeys(document, file));
       auto pods = PodsFromJson(document);
-      if (!pods.ok()) return absl::InvalidArgumentError(absl::StrCat(file, ": ", pods.status().message()));
+      if (!pods.ok())
+        return absl::InvalidArgumentError(absl::StrCat(file, ": ", pods.status().message()));
       for (Pod& pod : *pods) {
         if (pod.metadata().name().empty()) {
           return absl::InvalidArgumentError(file + ": metadata.name: every pod needs one");
@@ -112,7 +115,8 @@ absl::StatusOr<std::vector<FiledPod>> ReadAll(const std::string& path) {
       }
     }
   }
-  absl::c_stable_sort(all, [](const auto& a, const auto& b) { return FullName(a.pod) < FullName(b.pod); });
+  absl::c_stable_sort(
+      all, [](const auto& a, const auto& b) { return FullName(a.pod) < FullName(b.pod); });
   return all;
 }
 
@@ -128,8 +132,8 @@ std::string StampOf(const std::string& path) {
   for (const std::string& file : FilesAt(path).value_or(std::vector<std::string>{path})) {
     struct stat info = {};
     stat(file.c_str(), &info);
-    absl::StrAppend(&stamp, file, " ", info.st_ino, " ", info.st_size, " ", info.st_ctim.tv_sec, ".",
-                    info.st_ctim.tv_nsec, "\n");
+    absl::StrAppend(&stamp, file, " ", info.st_ino, " ", info.st_size, " ", info.st_ctim.tv_sec,
+                    ".", info.st_ctim.tv_nsec, "\n");
   }
   return stamp;
 }
@@ -144,18 +148,21 @@ absl::StatusOr<std::vector<PodPtr>> ReadPods(const std::string& path) {
 absl::StatusOr<std::vector<PodPtr>> ReadStandalonePods(const std::string& path) {
   SPILLWAY_ASSIGN_OR_RETURN(std::vector<FiledPod> all, ReadAll(path));
   const kernel::Mounts mounts =
-      kernel::ParseMountinfo(ReadFile("/proc/self/mountinfo").value_or("")).value_or(kernel::Mounts{});
+      kernel::ParseMountinfo(ReadFile("/proc/self/mountinfo").value_or(""))
+          .value_or(kernel::Mounts{});
   const std::string key = absl::StrCat("metadata.annotations[", kernel::kCgroupAnnotation, "]: ");
   std::map<std::string, std::string> owners;
   for (const FiledPod& filed : all) {
     const std::string* written = FindAnnotation(filed.pod, kernel::kCgroupAnnotation);
-    if (!written) return Bad(filed, key + "missing; name its cgroup, such as /system.slice/web.service");
+    if (!written)
+      return Bad(filed, key + "missing; name its cgroup, such as /system.slice/web.service");
     const auto cgroup = kernel::NormalCgroup(mounts, *written);
     if (!cgroup.ok()) return Bad(filed, absl::StrCat(key, cgroup.status().message()));
     const std::string own = *cgroup + "/";
     for (const auto& [other, owner] : owners) {
       if (absl::StartsWith(own, other) || absl::StartsWith(other, own)) {
-        return Bad(filed, absl::StrCat(key, "overlaps the cgroup of ", owner, "; give each its own"));
+        return Bad(filed,
+                   absl::StrCat(key, "overlaps the cgroup of ", owner, "; give each its own"));
       }
     }
     owners[own] = FullName(filed.pod);
@@ -171,7 +178,8 @@ absl::Status ManifestPods::Start() {
   loop_.Start("manifests", [this] {
     // A file that is being written could read as a pod with no request, so it must be still first.
     const std::string stamp = StampOf(path_);
-    if (std::exchange(last_stamp_, stamp) == stamp && std::exchange(applied_stamp_, stamp) != stamp) {
+    if (std::exchange(last_stamp_, stamp) == stamp &&
+        std::exchange(applied_stamp_, stamp) != stamp) {
       Apply(ReadStandalonePods(path_));
     }
     return absl::Milliseconds(250);

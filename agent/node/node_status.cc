@@ -37,8 +37,11 @@ absl::Status WriteNodeStatus(const module::NodeCluster& cluster, const std::stri
   }
   const auto send = [&](const char* method, std::string path, const char* type, const Json& body) {
     return cluster.client
-        ->Send({.method = method, .path = std::move(path), .body = kube::Dump(body),
-                .content_type = type, .timeout = absl::Seconds(3)})
+        ->Send({.method = method,
+                .path = std::move(path),
+                .body = kube::Dump(body),
+                .content_type = type,
+                .timeout = absl::Seconds(3)})
         .status();
   };
   const auto present = cluster.spillway_node->Get(node_name);
@@ -47,11 +50,11 @@ absl::Status WriteNodeStatus(const module::NodeCluster& cluster, const std::stri
                         {"kind", "Node"},
                         {"name", node_name},
                         {"uid", node->metadata().uid()}};
-    const absl::Status created = send(
-        "POST", kube::kSpillwayNodes.Collection(), kube::kJson,
-        {{"apiVersion", std::string(kube::kSpillwayNodes.group_version)},
-         {"kind", "SpillwayNode"},
-         {"metadata", {{"name", node_name}, {"ownerReferences", Json::array({owner})}}}});
+    const absl::Status created =
+        send("POST", kube::kSpillwayNodes.Collection(), kube::kJson,
+             {{"apiVersion", std::string(kube::kSpillwayNodes.group_version)},
+              {"kind", "SpillwayNode"},
+              {"metadata", {{"name", node_name}, {"ownerReferences", Json::array({owner})}}}});
     if (!created.ok() && !absl::IsAlreadyExists(created)) return created;
   }
   const Json wanted = ToJson(status);

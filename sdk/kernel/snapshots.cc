@@ -31,8 +31,9 @@ absl::StatusOr<std::vector<Snapshot>> ListSnapshots(const std::vector<std::strin
   for (size_t i = 0; i < snapshots.size(); ++i) {
     snapshots[i].uptime = absl::Seconds(timed ? uptimes[i] : static_cast<double>(i));
     if (i > 0 && snapshots[i].uptime < snapshots[i - 1].uptime) {
-      return absl::InvalidArgumentError(absl::StrCat(snapshots[i].folder, ": by its proc/uptime it is older than ",
-                                                     snapshots[i - 1].folder, "; name the oldest first"));
+      return absl::InvalidArgumentError(
+          absl::StrCat(snapshots[i].folder, ": by its proc/uptime it is older than ",
+                       snapshots[i - 1].folder, "; name the oldest first"));
     }
   }
   return snapshots;

@@ -60,7 +60,8 @@ class Server final : public PluginServer {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<PluginServer>> PluginServer::Start(const std::string& name, Plugin& plugin,
+absl::StatusOr<std::unique_ptr<PluginServer>> PluginServer::Start(const std::string& name,
+                                                                  Plugin& plugin,
                                                                   const std::string& dir) {
   auto server = std::make_unique<Server>(name, plugin, dir);
   SPILLWAY_RETURN_IF_ERROR(server->Start());
@@ -77,7 +78,8 @@ int Serve(const std::string& name, Plugin& plugin, int argc, char** argv) {
     } else if (absl::ConsumePrefix(&argument, "--dir=")) {
       dir = std::string(argument);
     } else {
-      std::fprintf(stderr, "usage: %s [--dir DIR]\nServes the eviction plugin %s on DIR/%s.sock (%s).\n",
+      std::fprintf(stderr,
+                   "usage: %s [--dir DIR]\nServes the eviction plugin %s on DIR/%s.sock (%s).\n",
                    argv[0], name.c_str(), name.c_str(), kDefaultPluginDir);
       return argument == "--help" || argument == "-h" ? 0 : 2;
     }

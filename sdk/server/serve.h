@@ -22,11 +22,13 @@ inline constexpr char kDefaultPluginDir[] = "/var/lib/spillway/plugins";
 int Serve(const std::string& name, Plugin& plugin, int argc, char** argv);
 
 // The same, for a program with a main loop of its own. It serves until it is destroyed. The agent
-// finds the socket whichever of the two starts first, and if the socket is removed it is made again.
+// finds the socket whichever of the two starts first, and if the socket is removed it is made
+// again.
 class PluginServer {
  public:
   // The plugin must outlive the server, and must not be in Wake when the server is destroyed.
-  static absl::StatusOr<std::unique_ptr<PluginServer>> Start(const std::string& name, Plugin& plugin,
+  static absl::StatusOr<std::unique_ptr<PluginServer>> Start(const std::string& name,
+                                                             Plugin& plugin,
                                                              const std::string& dir);
   virtual ~PluginServer() = default;
 };

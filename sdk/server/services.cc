@@ -75,7 +75,8 @@ class Registration final : public pluginregistration::Registration::Service {
   const std::string name_;
 };
 
-// The request is gRPC's own, and is dropped after the call, so its pods are moved rather than copied.
+// The request is gRPC's own, and is dropped after the call, so its pods are moved rather than
+// copied.
 template <typename Request>
 Pods TakePods(const Request* request) {
   Pods pods;
@@ -148,7 +149,8 @@ class Endpoint final : public pb::EvictionPlugin::Service {
     response->set_threshold_operator(threshold->greater_than ? pb::GREATER_THAN : pb::LESS_THAN);
     response->set_grace_period_seconds(WholeSeconds(threshold->delay));
     SetCondition(threshold->condition, *response);
-    for (const std::string& uid : threshold->candidates) Name(pods, uid, response->add_candidate_pods());
+    for (const std::string& uid : threshold->candidates)
+      Name(pods, uid, response->add_candidate_pods());
     return grpc::Status::OK;
   }
 
@@ -158,7 +160,8 @@ class Endpoint final : public pb::EvictionPlugin::Service {
     const TopRequest top = {TakePods(request), request->topn(), request->eviction_scope()};
     const auto targets = Call(*context, [&] { return plugin_.GetTopEvictionPods(top); });
     if (!targets.ok()) return rpc::ToGrpc(targets.status());
-    for (const Target& target : targets->pods) Name(top.pods, target.uid, response->add_target_pods());
+    for (const Target& target : targets->pods)
+      Name(top.pods, target.uid, response->add_target_pods());
     SetGrace(targets->grace, *response);
     return grpc::Status::OK;
   }

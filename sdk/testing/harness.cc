@@ -17,7 +17,8 @@ absl::StatusOr<std::unique_ptr<Harness>> Harness::Open(const std::string& pods_j
   SPILLWAY_ASSIGN_OR_RETURN(const std::string text, ReadFile(pods_json));
   auto pods = PodsFromJson(nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false));
   if (!pods.ok()) {
-    return absl::InvalidArgumentError(absl::StrCat(pods_json, ": ", pods.status().message(), ", in JSON"));
+    return absl::InvalidArgumentError(
+        absl::StrCat(pods_json, ": ", pods.status().message(), ", in JSON"));
   }
   harness->pods_ = *std::move(pods);
   SPILLWAY_ASSIGN_OR_RETURN(harness->snapshots_, kernel::ListSnapshots(snapshots));

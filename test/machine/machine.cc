@@ -14,11 +14,15 @@ std::string Kb(absl::string_view key, Bytes bytes) {
   return absl::StrCat(key, ":   ", bytes.count() / 1024, " kB\n");
 }
 
-std::string Line(absl::string_view key, int64_t value) { return absl::StrCat(key, " ", value, "\n"); }
+std::string Line(absl::string_view key, int64_t value) {
+  return absl::StrCat(key, " ", value, "\n");
+}
 
 std::string Psi(double percent) {
-  return absl::StrFormat("some avg10=%.2f avg60=0.00 avg300=0.00 total=1\nfull avg10=%.2f avg60=0.00 avg300=0.00 total=1\n",
-                         percent, percent);
+  return absl::StrFormat(
+      "some avg10=%.2f avg60=0.00 avg300=0.00 total=1\nfull avg10=%.2f avg60=0.00 avg300=0.00 "
+      "total=1\n",
+      percent, percent);
 }
 
 }  // namespace
@@ -32,7 +36,8 @@ Pod MakePod(const PodState& state) {
   metadata.mutable_creationtimestamp()->set_seconds(1);
   metadata.mutable_annotations()->insert(state.annotations.begin(), state.annotations.end());
   metadata.mutable_labels()->insert(state.labels.begin(), state.labels.end());
-  if (state.reclaimed) (*metadata.mutable_annotations())["katalyst.kubewharf.io/qos_level"] = "reclaimed_cores";
+  if (state.reclaimed)
+    (*metadata.mutable_annotations())["katalyst.kubewharf.io/qos_level"] = "reclaimed_cores";
   if (state.terminating_grace) {
     metadata.mutable_deletiontimestamp()->set_seconds(2);
     metadata.set_deletiongraceperiodseconds(*state.terminating_grace);
@@ -101,7 +106,9 @@ void Machine::PutCgroup(const std::string& cgroup, const PodState& state) {
   Put(folder + (v2 ? "/memory.current" : "/memory.usage_in_bytes"),
       absl::StrCat((state.anon + state.cache + state.shmem).count(), "\n"));
   Put(folder + (v2 ? "/memory.max" : "/memory.limit_in_bytes"),
-      state.limit ? absl::StrCat(state.limit->count(), "\n") : v2 ? "max\n" : "9223372036854771712\n");
+      state.limit ? absl::StrCat(state.limit->count(), "\n")
+      : v2        ? "max\n"
+                  : "9223372036854771712\n");
   Put(folder + "/memory.stat",
       absl::StrCat(v2 ? "" : "inactive_file 0\nactive_file 0\n",
                    Line(v2 ? "anon" : "total_rss", state.anon.count()),
@@ -114,15 +121,17 @@ void Machine::PutCgroup(const std::string& cgroup, const PodState& state) {
   const int64_t amount = state.anon.count() / (v2 ? 1 : page.count());
   const int home = state.numa_node.value_or(0);
   Put(folder + "/memory.numa_stat",
-      absl::StrCat(v2 ? "anon" : absl::StrCat("hierarchical_anon=", amount), " N0=", home == 0 ? amount : 0,
-                   " N1=", home == 1 ? amount : 0, "\n"));
-  Put(v2 ? folder + "/cpuset.mems.effective" : "/sys/fs/cgroup/cpuset" + cgroup + "/cpuset.effective_mems",
+      absl::StrCat(v2 ? "anon" : absl::StrCat("hierarchical_anon=", amount),
+                   " N0=", home == 0 ? amount : 0, " N1=", home == 1 ? amount : 0, "\n"));
+  Put(v2 ? folder + "/cpuset.mems.effective"
+         : "/sys/fs/cgroup/cpuset" + cgroup + "/cpuset.effective_mems",
       state.numa_node ? absl::StrCat(*state.numa_node, "\n") : "0-1\n");
 }
 
 // Every node keeps 64 MiB in reserve.
 void Machine::PutNuma() {
-  const std::vector<NumaState> nodes = numa.empty() ? std::vector<NumaState>{{total, free.value_or(Available())}} : numa;
+  const std::vector<NumaState> nodes =
+      numa.empty() ? std::vector<NumaState>{{total, free.value_or(Available())}} : numa;
   std::string zones;
   for (size_t i = 0; i < nodes.size(); ++i) {
     const std::string node = absl::StrCat("Node ", i, " ");
@@ -130,19 +139,22 @@ void Machine::PutNuma() {
         absl::StrCat(Kb(node + "MemTotal", nodes[i].total), Kb(node + "MemFree", nodes[i].free),
                      Kb(node + "Active(file)", {}), Kb(node + "Inactive(file)", nodes[i].file)));
     const auto pages = [&](Bytes bytes) { return bytes.count() / page.count(); };
-    absl::StrAppend(&zones, "Node ", i, ", zone   Normal\n", Line("  pages free", pages(nodes[i].free)),
-                    Line("        low", pages(MiB(48))), Line("        high", pages(MiB(64))),
-                    Line("        managed", pages(nodes[i].total)), "        protection: (0, 0)\n              high:  9\n");
+    absl::StrAppend(&zones, "Node ", i, ", zone   Normal\n",
+                    Line("  pages free", pages(nodes[i].free)), Line("        low", pages(MiB(48))),
+                    Line("        high", pages(MiB(64))),
+                    Line("        managed", pages(nodes[i].total)),
+                    "        protection: (0, 0)\n              high:  9\n");
   }
   Put("/proc/zoneinfo", zones);
   Put("/sys/devices/system/node/has_memory", numa.empty() ? "0\n" : "0-1\n");
 }
 
 void Machine::Write() {
-  Put("/proc/self/mountinfo", v2 ? "31 25 0:27 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n"
-                                 : "30 29 0:26 / /sys/fs/cgroup/memory rw - cgroup cgroup rw,memory\n"
-                                   "31 29 0:27 / /sys/fs/cgroup/cpuset rw - cgroup cgroup rw,cpuset\n"
-                                   "32 29 0:28 / /sys/fs/cgroup/unified rw - cgroup2 cgroup2 rw\n");
+  Put("/proc/self/mountinfo",
+      v2 ? "31 25 0:27 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n"
+         : "30 29 0:26 / /sys/fs/cgroup/memory rw - cgroup cgroup rw,memory\n"
+           "31 29 0:27 / /sys/fs/cgroup/cpuset rw - cgroup cgroup rw,cpuset\n"
+           "32 29 0:28 / /sys/fs/cgroup/unified rw - cgroup2 cgroup2 rw\n");
   PodState all = {.limit = pods_limit};
   for (const PodState& pod : pods) {
     PutCgroup(CgroupOf(pod.name), pod);
@@ -153,18 +165,21 @@ void Machine::Write() {
   }
   PutCgroup(systemd ? "/kubepods.slice" : "/kubepods", all);
   PutCgroup("/system.slice/service.service", {.anon = service});
-  Put("/proc/vmstat", absl::StrCat(Line("workingset_refault_file", all.refaults),
-                                   Line("pgsteal_kswapd", kswapd_pages), Line("oom_kill", oom_kills)));
+  Put("/proc/vmstat",
+      absl::StrCat(Line("workingset_refault_file", all.refaults),
+                   Line("pgsteal_kswapd", kswapd_pages), Line("oom_kill", oom_kills)));
   Put("/proc/pressure/memory", Psi(stalled_percent));
   Put("/proc/sys/vm/watermark_scale_factor", "10\n");
   if (zfs_arc > Bytes()) {
-    Put("/proc/spl/kstat/zfs/arcstats", absl::StrCat("name type data\nc_min   4   ", MiB(512).count(),
-                                                     "\nsize   4   ", zfs_arc.count(), "\n"));
+    Put("/proc/spl/kstat/zfs/arcstats",
+        absl::StrCat("name type data\nc_min   4   ", MiB(512).count(), "\nsize   4   ",
+                     zfs_arc.count(), "\n"));
   }
   PutNuma();
-  Put("/proc/meminfo", absl::StrCat(Kb("MemTotal", total), Kb("MemFree", free.value_or(Available())),
-                                    Kb("MemAvailable", Available()), Kb("SwapTotal", swap),
-                                    Kb("SwapFree", swap), Kb("Hugetlb", huge)));
+  Put("/proc/meminfo",
+      absl::StrCat(Kb("MemTotal", total), Kb("MemFree", free.value_or(Available())),
+                   Kb("MemAvailable", Available()), Kb("SwapTotal", swap), Kb("SwapFree", swap),
+                   Kb("Hugetlb", huge)));
 }
 
 std::vector<PodPtr> Machine::Pods() const {

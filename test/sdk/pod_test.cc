@@ -13,16 +13,20 @@ Pod FromSpec(const std::string& spec) {
 }
 
 TEST(Pod, ARequestCountsSidecarsOverheadAndTheLargestInitStep) {
-  const std::string containers = R"("containers": [{"resources": {"requests": {"memory": "100Mi"}}}],
+  const std::string containers =
+      R"("containers": [{"resources": {"requests": {"memory": "100Mi"}}}],
                                     "overhead": {"memory": "10Mi"})";
   const auto with_init = [&](const std::string& init) {
     return MemoryRequestOf(FromSpec("{" + containers + R"(, "initContainers": [
         {"restartPolicy": "Always", "resources": {"requests": {"memory": "20Mi"}}},
-        {"resources": {"requests": {"memory": ")" + init + R"("}}}]})"));
+        {"resources": {"requests": {"memory": ")" +
+                                    init + R"("}}}]})"));
   };
   EXPECT_EQ(with_init("50Mi"), MiB(130));
   EXPECT_EQ(with_init("500Mi"), MiB(530));
-  EXPECT_EQ(MemoryRequestOf(FromSpec("{" + containers + R"(, "resources": {"requests": {"memory": "1Gi"}}})")), MiB(1034));
+  EXPECT_EQ(MemoryRequestOf(
+                FromSpec("{" + containers + R"(, "resources": {"requests": {"memory": "1Gi"}}})")),
+            MiB(1034));
 }
 
 TEST(PodJson, SurvivesARoundTripAndNamesABadField) {
@@ -30,9 +34,10 @@ TEST(PodJson, SurvivesARoundTripAndNamesABadField) {
     "metadata": {"name": "a", "labels": {"x": "y"}, "creationTimestamp": "2026-01-05T10:00:00Z"},
     "spec": {"priority": -5, "containers": [{"resources": {"limits": {"memory": "1Gi"}}}]}})");
   EXPECT_EQ(PodToJson(PodsFromJson(json).value()[0]), json);
-  EXPECT_THAT(test::ErrorOf(PodsFromJson(nlohmann::json::parse(
-                  R"({"spec": {"containers": [{"resources": {"requests": {"memory": "1GB"}}}]}})"))),
-              testing::HasSubstr("spec.containers[0].resources.requests[memory]"));
+  EXPECT_THAT(
+      test::ErrorOf(PodsFromJson(nlohmann::json::parse(
+          R"({"spec": {"containers": [{"resources": {"requests": {"memory": "1GB"}}}]}})"))),
+      testing::HasSubstr("spec.containers[0].resources.requests[memory]"));
 }
 
 }  // namespace

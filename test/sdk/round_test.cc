@@ -66,7 +66,9 @@ TEST(Round, EachLevelHasItsOwnTimerAndAnErrorClearsBoth) {
   Scripted plugin;
   ThresholdAsker asker;
   const auto top_n_at = [&](int second, absl::StatusOr<Met> met) -> int {
-    plugin.threshold = met.ok() ? absl::StatusOr<Threshold>(Threshold{.met = *met, .delay = absl::Seconds(10)}) : met.status();
+    plugin.threshold =
+        met.ok() ? absl::StatusOr<Threshold>(Threshold{.met = *met, .delay = absl::Seconds(10)})
+                 : met.status();
     plugin.top.reset();
     Answer answer;
     asker.Ask(plugin, {}, absl::FromUnixSeconds(second), answer);
@@ -81,7 +83,8 @@ TEST(Round, EachLevelHasItsOwnTimerAndAnErrorClearsBoth) {
 
 TEST(Round, CandidatesNarrowTheOfferAndCannotWidenIt) {
   Scripted plugin;
-  plugin.threshold = Threshold{.met = Met::kHard, .scope = "disk", .candidates = {"uid-b", "uid-x"}};
+  plugin.threshold =
+      Threshold{.met = Met::kHard, .scope = "disk", .candidates = {"uid-b", "uid-x"}};
   plugin.targets = {{{"uid-a"}, {"uid-b"}, {"uid-x"}}};
   Answer answer;
   ThresholdAsker().Ask(plugin, {{Named("a"), Named("b")}}, absl::Now(), answer);
@@ -106,10 +109,12 @@ TEST(RoundProperty, NoPluginGetsACriticalPodOrOneThatItWasNotOffered) {
       if (chance(6)) state.labels["skip"] = "";
       if (!state.labels.empty()) shielded.insert("uid-" + state.name);
       const Pod pod = test::MakePod(state);
-      roster.pods.push_back({std::make_shared<Pod>(pod), !chance(8), ShieldOf(pod, {{}, {"skip"}, "uid-0"})});
+      roster.pods.push_back(
+          {std::make_shared<Pod>(pod), !chance(8), ShieldOf(pod, {{}, {"skip"}, "uid-0"})});
     }
     const bool builtin = chance(2);
-    const Offer offer = MakeOffer({.roster = std::make_shared<Roster>(roster), .may_kill = chance(2)}, builtin);
+    const Offer offer =
+        MakeOffer({.roster = std::make_shared<Roster>(roster), .may_kill = chance(2)}, builtin);
     Scripted plugin;
     plugin.threshold = Threshold{.met = static_cast<Met>(random() % 3)};
     const auto any_uid = [&] { return absl::StrCat("uid-", random() % 12); };
@@ -125,7 +130,9 @@ TEST(RoundProperty, NoPluginGetsACriticalPodOrOneThatItWasNotOffered) {
       ++accepted;
       ASSERT_TRUE(plugin.offered.contains(Uid(*victim.pod))) << run;
       ASSERT_FALSE(untouchable.contains(Uid(*victim.pod))) << run;
-      ASSERT_TRUE(!shielded.contains(Uid(*victim.pod)) || (builtin && victim.urgency == Urgency::kEmergency)) << run;
+      ASSERT_TRUE(!shielded.contains(Uid(*victim.pod)) ||
+                  (builtin && victim.urgency == Urgency::kEmergency))
+          << run;
     }
   }
   EXPECT_GT(accepted, 2000);

@@ -1,5 +1,6 @@
-// Evicts a pod that uses more memory than its annotation example.com/soft-limit allows. Set a little
-// under the pod's real limit, it turns an OOM kill into an eviction with grace, within its budget.
+// Evicts a pod that uses more memory than its annotation example.com/soft-limit allows. Set a
+// little under the pod's real limit, it turns an OOM kill into an eviction with grace, within its
+// budget.
 #pragma once
 
 #include <absl/strings/str_cat.h>
@@ -25,10 +26,11 @@ class SoftLimit : public spillway::sdk::Plugin {
       const auto memory = kernel::Reader(kernel_).Memory(cgroup);
       // What cannot be read is no reason to evict.
       if (!limit.ok() || !memory.ok() || memory->usage <= *limit) continue;
-      evictions.pods.push_back({.uid = Uid(*pod),
-                                .reason = absl::StrCat("It uses ", FormatBytes(memory->usage),
-                                                       ", over its soft limit of ", FormatBytes(*limit), "."),
-                                .force = true});
+      evictions.pods.push_back(
+          {.uid = Uid(*pod),
+           .reason = absl::StrCat("It uses ", FormatBytes(memory->usage),
+                                  ", over its soft limit of ", FormatBytes(*limit), "."),
+           .force = true});
     }
     return evictions;
   }

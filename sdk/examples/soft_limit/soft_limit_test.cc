@@ -9,7 +9,8 @@ TEST(SoftLimit, EvictsOnlyThePodThatIsOverItsLimit) {
   const auto harness = spillway::sdk::Harness::Open("pods.json", {"v2-systemd-idle"}).value();
   // They use 64Mi and 16Mi.
   for (const char* name : {"burstable", "besteffort"}) {
-    (*harness->FindPod(name)->mutable_metadata()->mutable_annotations())["example.com/soft-limit"] = "50Mi";
+    (*harness->FindPod(name)->mutable_metadata()->mutable_annotations())["example.com/soft-limit"] =
+        "50Mi";
   }
   SoftLimit plugin(harness->kernel());
 

@@ -40,13 +40,17 @@ std::string Exchange(int port, const std::string& request) {
 }
 
 TEST(HttpServer, AnswersAndRefusesWhatIsMalformedOrTooLong) {
-  const auto server = HttpServer::Start({.address = "127.0.0.1:0", .max_body_bytes = 10},
-                                        [](const HttpRequest& request, const HttpServer::Reply& reply) {
-                                          reply({.body = request.path + request.body, .close = true});
-                                        }).value();
+  const auto server =
+      HttpServer::Start({.address = "127.0.0.1:0", .max_body_bytes = 10},
+                        [](const HttpRequest& request, const HttpServer::Reply& reply) {
+                          reply({.body = request.path + request.body, .close = true});
+                        })
+          .value();
   EXPECT_THAT(Exchange(server->port(), "nonsense\r\n\r\n"), HasSubstr("400 Bad Request"));
-  EXPECT_THAT(Exchange(server->port(), "POST / HTTP/1.1\r\nContent-Length: 11\r\n\r\n"), HasSubstr("413"));
-  EXPECT_THAT(Exchange(server->port(), "POST /a?q HTTP/1.1\r\nContent-Length: 2\r\n\r\nhi"), testing::EndsWith("/ahi"));
+  EXPECT_THAT(Exchange(server->port(), "POST / HTTP/1.1\r\nContent-Length: 11\r\n\r\n"),
+              HasSubstr("413"));
+  EXPECT_THAT(Exchange(server->port(), "POST /a?q HTTP/1.1\r\nContent-Length: 2\r\n\r\nhi"),
+              testing::EndsWith("/ahi"));
 }
 
 }  // namespace

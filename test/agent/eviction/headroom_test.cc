@@ -33,7 +33,8 @@ TEST_F(Headroom, E1_CleanCacheIsNoPressure) {
   machine.Add({.name = "reader", .anon = GiB(4), .cache = MiB(11800)});
   machine.free = MiB(10);
   machine.LeaveAvailable(GiB(11));
-  Run(Minutes(5), [] {}, Seconds(5));
+  Run(
+      Minutes(5), [] {}, Seconds(5));
   EXPECT_THAT(requests, IsEmpty());
   EXPECT_THAT(taints_ever, IsEmpty());
 }
@@ -67,7 +68,11 @@ TEST_P(EachTree, E3_GivesTheSameFigureAndTheSameVictim) {
 
 TEST_F(Headroom, E4_APodThrashingAtItsOwnLimitEvictsNobodyUntilTheNodeIsFull) {
   config = ConfigOf("{}");
-  machine.Add({.name = "thrasher", .anon = MiB(900), .request = GiB(1), .cache = MiB(124), .limit = GiB(1)});
+  machine.Add({.name = "thrasher",
+               .anon = MiB(900),
+               .request = GiB(1),
+               .cache = MiB(124),
+               .limit = GiB(1)});
   machine.Add({"neighbour", GiB(3)});
   machine.stalled_percent = 60;
   const auto thrash = [&] { machine["thrasher"].refaults += 50'000; };
@@ -88,7 +93,12 @@ TEST_F(Headroom, ASustainedStallNearTheSoftMarkCountsAsSoft) {
   machine.Add({"starved", GiB(3)});
   machine.LeaveAvailable(GiB(3));
   machine.stalled_percent = 60;
-  Run(Seconds(70), [&] { if (machine.Has("starved")) machine["starved"].refaults += 50'000; }, Seconds(1));
+  Run(
+      Seconds(70),
+      [&] {
+        if (machine.Has("starved")) machine["starved"].refaults += 50'000;
+      },
+      Seconds(1));
   ASSERT_EQ(requests.size(), 1);
   EXPECT_EQ(requests[0].urgency, sdk::Urgency::kSoft);
 }
@@ -164,7 +174,8 @@ TEST_F(Headroom, E13_AForbiddenEvictionIsRetriedEverMoreSlowlyAndEarnsNothing) {
   machine.Add({"b", GiB(2)});
   machine.LeaveAvailable(MiB(900));
   api = [](const Removal&) { return Reply{Reply::Kind::kForbidden}; };
-  Run(Minutes(3), [] {}, Seconds(1));
+  Run(
+      Minutes(3), [] {}, Seconds(1));
   EXPECT_THAT(rulings, IsEmpty());
   EXPECT_THAT(view.flights, IsEmpty());
   // After 1, 2, 4, 8, 16, 32 and 60 s.
@@ -174,9 +185,11 @@ TEST_F(Headroom, E13_AForbiddenEvictionIsRetriedEverMoreSlowlyAndEarnsNothing) {
 TEST_F(Headroom, E14_ZfsArcIsHeadroomAndSharedMemoryIsUsage) {
   config = ConfigOf("{}");
   machine.zfs_arc = GiB(8);
-  machine.Add({.name = "db", .anon = GiB(1), .request = GiB(2), .cache = MiB(300), .shmem = GiB(4)});
+  machine.Add(
+      {.name = "db", .anon = GiB(1), .request = GiB(2), .cache = MiB(300), .shmem = GiB(4)});
   machine.LeaveAvailable(machine.total * 3 / 100);
-  Run(Minutes(2), [] {}, Seconds(5));
+  Run(
+      Minutes(2), [] {}, Seconds(5));
   EXPECT_THAT(requests, IsEmpty());
   EXPECT_THAT(taints_ever, IsEmpty());
   EXPECT_EQ(report.scopes[0].ranking.at(0).usage, GiB(5));
@@ -187,7 +200,8 @@ TEST_F(Headroom, E15_ADaemonSetsPodGoesOnlyWhenItLeaks) {
   machine.pods_limit = MiB(15000);
   for (const char* name : {"a", "b", "c"}) machine.Add({name, MiB(4900), MiB(4900)});
   machine.Add({.name = "shipper", .anon = MiB(60), .owner = "DaemonSet"});
-  Run(Minutes(2), [] {}, Seconds(1));
+  Run(
+      Minutes(2), [] {}, Seconds(1));
   EXPECT_THAT(requests, IsEmpty());
   Leak("shipper", {}, Seconds(10));
   EXPECT_THAT(evicted, ElementsAre("shipper"));
@@ -238,7 +252,8 @@ TEST_F(Headroom, ABurstThatStopsAboveHardIsNeverKilled) {
   machine.Add({"burst", MiB(10)});
   machine.LeaveAvailable(GiB(9));
   Run(Seconds(3));
-  Run(Seconds(30), [&] { machine["burst"].anon += std::min(GiB(2), machine.Available() - MiB(1025)); });
+  Run(Seconds(30),
+      [&] { machine["burst"].anon += std::min(GiB(2), machine.Available() - MiB(1025)); });
   EXPECT_THAT(requests, IsEmpty());
 }
 
@@ -281,7 +296,10 @@ TEST_F(Headroom, SoftVictimsLeaveOneEverySoftForAndTheTaintLingers) {
   AddSmallPods(3, MiB(300));
   machine.Add({.name = "bare", .anon = GiB(2), .owner = ""});
   machine.LeaveAvailable(MiB(1500));
-  const auto wait = [&](int seconds) { Run(Seconds(seconds), [] {}, Seconds(1)); };
+  const auto wait = [&](int seconds) {
+    Run(
+        Seconds(seconds), [] {}, Seconds(1));
+  };
   wait(59);
   EXPECT_THAT(taints, IsEmpty());
   wait(50);
@@ -306,9 +324,11 @@ TEST_F(Headroom, AtMostVictimLimitGoInTenMinutes) {
   config = ConfigOf("{memory: {hard: 1Gi, soft: 1Gi, victimLimit: 4}}");
   AddSmallPods(20, MiB(50));
   machine.LeaveAvailable(MiB(500));
-  Run(Minutes(9), [] {}, Seconds(5));
+  Run(
+      Minutes(9), [] {}, Seconds(5));
   EXPECT_EQ(evicted.size(), 4);
-  Run(Minutes(2), [] {}, Seconds(5));
+  Run(
+      Minutes(2), [] {}, Seconds(5));
   EXPECT_EQ(evicted.size(), 8);
 }
 

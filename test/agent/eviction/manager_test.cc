@@ -1,6 +1,6 @@
 #include <absl/synchronization/notification.h>
-#include <sys/stat.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <nlohmann/json.hpp>
 
@@ -41,7 +41,8 @@ class ManagerTest : public Running {
   kube::Json LastTaints() const {
     kube::Json taints;
     for (const auto& request : client.Requests("PATCH")) {
-      if (request.path.ends_with("node1")) taints = kube::At(kube::ParseJson(request.body), "spec.taints");
+      if (request.path.ends_with("node1"))
+        taints = kube::At(kube::ParseJson(request.body), "spec.taints");
     }
     return taints;
   }
@@ -109,13 +110,17 @@ TEST_F(ManagerTest, ADiskThatHangsDelaysNoKill) {
 }
 
 TEST_F(ManagerTest, E11_AConflictOnTheUidIsTheEndOfIt) {
-  api = [](const kube::Request&) { return test::Refusal(409, "Conflict", "Precondition failed: UID"); };
+  api = [](const kube::Request&) {
+    return test::Refusal(409, "Conflict", "Precondition failed: UID");
+  };
   machine.LeaveAvailable(MiB(600));
   Start("period: 100ms");
   ASSERT_TRUE(AwaitEviction("a"));
   ASSERT_TRUE(AwaitRounds(memory::kPluginName, 15));
   ASSERT_EQ(client.Requests().size(), 1);
-  EXPECT_EQ(kube::Text(kube::ParseJson(client.Requests()[0].body), "deleteOptions.preconditions.uid"), "uid-a");
+  EXPECT_EQ(
+      kube::Text(kube::ParseJson(client.Requests()[0].body), "deleteOptions.preconditions.uid"),
+      "uid-a");
   EXPECT_EQ(manager->journal().decisions(), 0);
 }
 
@@ -126,12 +131,15 @@ TEST_F(ManagerTest, E13_AMissingPermissionIsNamedAndCounted) {
   ASSERT_TRUE(Eventually([&] { return !manager->overview()->problems.empty(); }));
   EXPECT_THAT(manager->overview()->problems, Contains(HasSubstr("create pods/eviction")));
   EXPECT_THAT(events.Reasons(), Contains("EvictFailed"));
-  EXPECT_THAT(metrics.Render(), testing::ContainsRegex("failures_total.cause=\"forbidden\". [1-9]"));
+  EXPECT_THAT(metrics.Render(),
+              testing::ContainsRegex("failures_total.cause=\"forbidden\". [1-9]"));
   EXPECT_THAT(metrics.Render(), testing::Not(HasSubstr("spillway_evictions_total")));
 }
 
 TEST_F(ManagerTest, AnOverloadedApiServerIsNoReasonToTakeTheRunnerUp) {
-  api = [](const kube::Request&) { return kube::Response::From(429, "Too many requests, please try again later.\n"); };
+  api = [](const kube::Request&) {
+    return kube::Response::From(429, "Too many requests, please try again later.\n");
+  };
   machine.LeaveAvailable(MiB(600));
   Start();
   ASSERT_TRUE(Eventually([&] { return Evictions().size() >= 2; }));
@@ -155,7 +163,8 @@ TEST_F(ManagerTest, TaintsKeepOthersAndAreLiftedByTheBreakerOrADryRun) {
   Start();
   const auto expect_patch_to = [&](size_t count) {
     const size_t before = client.Requests("PATCH").size();
-    ASSERT_TRUE(Eventually([&] { return client.Requests("PATCH").size() > before && LastTaints().size() == count; }));
+    ASSERT_TRUE(Eventually(
+        [&] { return client.Requests("PATCH").size() > before && LastTaints().size() == count; }));
     EXPECT_EQ(LastTaints()[0]["key"], foreign.first);
   };
   ASSERT_TRUE(Eventually([&] { return LastTaints().size() == 2; }));

@@ -17,7 +17,10 @@ class Katalyst : public Simulation {
     machine.Add({"shared", GiB(4)});
     machine.Add({.name = "reclaimed", .anon = GiB(1), .reclaimed = true});
   }
-  void Rounds(int count, const std::function<void()>& each = [] {}) { Run(Seconds(5) * count, each, Seconds(5)); }
+  void Rounds(
+      int count, const std::function<void()>& each = [] {}) {
+    Run(Seconds(5) * count, each, Seconds(5));
+  }
 };
 
 TEST_F(Katalyst, LowFreeMemoryTakesOnlyReclaimedPodsAndKillsNoneOnTheNode) {
@@ -56,11 +59,16 @@ class Reclaimed : public Simulation {
     plugin_name = resources::kReclaimedPlugin;
     victims_leave = false;
     machine.Add({.name = "large", .reclaimed = true, .requests = {{kReclaimedCpu, "4k"}}});
-    machine.Add({.name = "old", .reclaimed = true, .requests = {{"katalyst.kubewharf.io/reclaimed_millicpu", "3000"}}});
+    machine.Add({.name = "old",
+                 .reclaimed = true,
+                 .requests = {{"katalyst.kubewharf.io/reclaimed_millicpu", "3000"}}});
     machine.Add({.name = "small", .reclaimed = true, .requests = {{kReclaimedCpu, "2000"}}});
     machine.Add({.name = "shared", .requests = {{kReclaimedCpu, "9000"}}});
   }
-  void Rounds(int count) { Run(Seconds(5) * count, [] {}, Seconds(5)); }
+  void Rounds(int count) {
+    Run(
+        Seconds(5) * count, [] {}, Seconds(5));
+  }
 };
 
 TEST_F(Reclaimed, TakesTheLargestUntilDemandFitsAndCountsThoseInFlight) {
@@ -98,14 +106,17 @@ TEST_F(Reclaimed, ANewToleranceAppliesWithoutRestartingTheDelay) {
   view.allocatable = {{kReclaimedCpu, 1000}};
   Rounds(4);
   EXPECT_THAT(evicted, IsEmpty());
-  config = ConfigOf(std::string("{reclaimed: {toleratedFor: 20s, tolerance: {") + kReclaimedCpu + ": 2}}}");
+  config = ConfigOf(std::string("{reclaimed: {toleratedFor: 20s, tolerance: {") + kReclaimedCpu +
+                    ": 2}}}");
   Rounds(2);
   EXPECT_THAT(evicted, ElementsAre("large", "old"));
 }
 
 TEST(Builtins, TheDummyIsOffUnlessNamed) {
-  EXPECT_THAT(ConfigOf("{}").EnabledBuiltins(), ElementsAre("memory-pressure-eviction-plugin", resources::kReclaimedPlugin));
-  EXPECT_THAT(ConfigOf("{plugins: ['*', fake-eviction-plugin, -memory-pressure-eviction-plugin]}").EnabledBuiltins(),
+  EXPECT_THAT(ConfigOf("{}").EnabledBuiltins(),
+              ElementsAre("memory-pressure-eviction-plugin", resources::kReclaimedPlugin));
+  EXPECT_THAT(ConfigOf("{plugins: ['*', fake-eviction-plugin, -memory-pressure-eviction-plugin]}")
+                  .EnabledBuiltins(),
               ElementsAre("fake-eviction-plugin", resources::kReclaimedPlugin));
 }
 

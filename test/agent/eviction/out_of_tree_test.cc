@@ -22,9 +22,13 @@ std::string Text(int field, const std::string& value) {
   set.SerializeToString(&bytes);
   return bytes;
 }
-std::string Small(int field, int value) { return {static_cast<char>(field << 3), static_cast<char>(value)}; }
+std::string Small(int field, int value) {
+  return {static_cast<char>(field << 3), static_cast<char>(value)};
+}
 std::string PodWithUid(const std::string& uid) { return Text(1, Text(5, uid)); }
-std::string Forced(const std::string& uid) { return Text(1, Text(1, PodWithUid(uid)) + Small(4, 1)); }
+std::string Forced(const std::string& uid) {
+  return Text(1, Text(1, PodWithUid(uid)) + Small(4, 1));
+}
 
 constexpr char kGetInfo[] = "/pluginregistration.Registration/GetInfo";
 constexpr char kNotify[] = "/pluginregistration.Registration/NotifyRegistrationStatus";
@@ -38,10 +42,13 @@ class RawPlugin final : public grpc::CallbackGenericService {
  public:
   using Replies = std::map<std::string, std::string>;
 
-  RawPlugin(const test::TempDir& dir, const std::string& name, Replies replies, absl::Duration delay = {})
+  RawPlugin(const test::TempDir& dir, const std::string& name, Replies replies,
+            absl::Duration delay = {})
       : replies_(std::move(replies)), delay_(delay) {
     replies_.insert({{kGetInfo, Text(1, "EvictionPlugin") + Text(2, name) + Text(4, "v1alpha1")},
-                     {kNotify, ""}, {kEvict, ""}, {kThreshold, ""}});
+                     {kNotify, ""},
+                     {kEvict, ""},
+                     {kThreshold, ""}});
     grpc::ServerBuilder builder;
     builder.AddListeningPort("unix:" + dir / ("." + name), grpc::InsecureServerCredentials());
     builder.RegisterCallbackGenericService(this);
@@ -57,7 +64,9 @@ class RawPlugin final : public grpc::CallbackGenericService {
 
  private:
   struct Call final : grpc::ServerGenericBidiReactor {
-    Call(RawPlugin& plugin, std::string method) : plugin(plugin), method(std::move(method)) { StartRead(&buffer); }
+    Call(RawPlugin& plugin, std::string method) : plugin(plugin), method(std::move(method)) {
+      StartRead(&buffer);
+    }
     void OnReadDone(bool ok) override {
       if (!ok || !plugin.replies_.contains(method)) return Finish({grpc::UNIMPLEMENTED, ""});
       grpc::Slice request;
@@ -77,10 +86,10 @@ class RawPlugin final : public grpc::CallbackGenericService {
     RawPlugin& plugin;
     const std::string method;
     grpc::ByteBuffer buffer;
-    
   };
 
-  grpc::ServerGenericBidiReactor* CreateReactor(grpc::GenericCallbackServerContext* context) override {
+  grpc::ServerGenericBidiReactor* CreateReactor(
+      grpc::GenericCallbackServerContext* context) override {
     return new Call(*this, context->method());
   }
 
@@ -111,18 +120,21 @@ class OutOfTree : public Running {
   // Waits for the plugin to be shown with a cause that holds `text`.
   pb::Plugin AwaitCause(const std::string& name, const std::string& text) {
     pb::Plugin plugin;
-    EXPECT_TRUE(Eventually([&] { return (plugin = PluginNamed(name)).cause().find(text) != std::string::npos; }))
-        << name << ": " << plugin.cause();
+    EXPECT_TRUE(Eventually([&] {
+      return (plugin = PluginNamed(name)).cause().find(text) != std::string::npos;
+    })) << name
+        << ": " << plugin.cause();
     return plugin;
   }
 };
 
 TEST_F(OutOfTree, APluginThatKnowsOnlyFieldNumbersAndPathsGetsAPodEvictedAndATaint) {
   node.Put("node1", {});
-  RawPlugin plugin(plugin_dir, "raw",
-                   {{kThreshold, Small(4, 2) + Text(5, "disk") +
-                                     Text(7, Text(2, "NoSchedule") + Text(3, "DiskPressure") + Small(4, 1))},
-                    {kTop, Text(1, PodWithUid("uid-b")) + Text(2, Small(1, 7))}});
+  RawPlugin plugin(
+      plugin_dir, "raw",
+      {{kThreshold, Small(4, 2) + Text(5, "disk") +
+                        Text(7, Text(2, "NoSchedule") + Text(3, "DiskPressure") + Small(4, 1))},
+       {kTop, Text(1, PodWithUid("uid-b")) + Text(2, Small(1, 7))}});
   Start();
   ASSERT_TRUE(AwaitEviction("b"));
   EXPECT_THAT(client.Requests("POST")[0].body, HasSubstr("\"gracePeriodSeconds\":7"));
@@ -146,8 +158,9 @@ TEST_F(OutOfTree, BadPluginsAreBackedOffAndShownWhileMemoryEvictionGoesOn) {
   crashing.reset();
 
   const std::pair<const char*, const char*> causes[] = {
-      {"late", "no answer within 2s"}, {"garbage", "protobuf"},      {"huge", "larger than max"},
-      {"foreign", "not offered"},      {"critical", "not offered"}, {"crashing", "does not answer"}};
+      {"late", "no answer within 2s"}, {"garbage", "protobuf"},
+      {"huge", "larger than max"},     {"foreign", "not offered"},
+      {"critical", "not offered"},     {"crashing", "does not answer"}};
   for (const auto& [name, cause] : causes) {
     const pb::Plugin plugin = AwaitCause(name, cause);
     EXPECT_EQ(plugin.state(), "unhealthy");
@@ -197,15 +210,20 @@ TEST_F(OutOfTree, AnEmergencyPluginKillsOnTheNodeWithinItsRateLimit) {
 
 TEST_F(OutOfTree, ARefusedPluginIsToldWhyAndAnotherTypeIsLeftAlone) {
   const std::string type = Text(1, "EvictionPlugin"), version = Text(4, "v1alpha1");
-  RawPlugin other(plugin_dir, "other", {{kGetInfo, Text(1, "ReporterPlugin") + Text(2, "other") + version}});
-  RawPlugin impostor(plugin_dir, "impostor", {{kGetInfo, type + Text(2, "fake-eviction-plugin") + version}});
+  RawPlugin other(plugin_dir, "other",
+                  {{kGetInfo, Text(1, "ReporterPlugin") + Text(2, "other") + version}});
+  RawPlugin impostor(plugin_dir, "impostor",
+                     {{kGetInfo, type + Text(2, "fake-eviction-plugin") + version}});
   RawPlugin newer(plugin_dir, "newer", {{kGetInfo, type + Text(2, "newer") + Text(4, "v2")}});
-  RawPlugin astray(plugin_dir, "astray", {{kGetInfo, type + Text(2, "astray") + Text(3, state_dir / "x.sock") + version}});
+  RawPlugin astray(
+      plugin_dir, "astray",
+      {{kGetInfo, type + Text(2, "astray") + Text(3, state_dir / "x.sock") + version}});
   Start();
   EXPECT_EQ(AwaitCause("fake-eviction-plugin", "built-in").state(), "unregistered");
   AwaitCause("newer", "v1alpha1");
   AwaitCause("astray", "outside eviction.pluginDirs");
-  EXPECT_TRUE(Eventually([&] { return astray.LastRequest(kNotify).find("outside") != std::string::npos; }));
+  EXPECT_TRUE(
+      Eventually([&] { return astray.LastRequest(kNotify).find("outside") != std::string::npos; }));
   EXPECT_EQ(PluginNamed("other").name(), "");
   EXPECT_EQ(other.LastRequest(kNotify), "");
 }
@@ -213,7 +231,9 @@ TEST_F(OutOfTree, ARefusedPluginIsToldWhyAndAnotherTypeIsLeftAlone) {
 TEST_F(OutOfTree, RegistersAgainAfterEitherSideRestartsOrTheSocketIsRemoved) {
   sdk::Plugin plugin;
   const std::string folder = plugin_dir / "nested";
-  const auto registered = [&] { return PluginNamed("p").state() == "healthy" && PluginNamed("p").rounds() > 0; };
+  const auto registered = [&] {
+    return PluginNamed("p").state() == "healthy" && PluginNamed("p").rounds() > 0;
+  };
   auto server = sdk::PluginServer::Start("p", plugin, folder).value();
   Start();
   ASSERT_TRUE(Eventually(registered));
@@ -226,11 +246,13 @@ TEST_F(OutOfTree, RegistersAgainAfterEitherSideRestartsOrTheSocketIsRemoved) {
   ASSERT_TRUE(Eventually(registered));
 
   std::filesystem::remove(folder + "/p.sock");
-  ASSERT_TRUE(Eventually([&] { return std::filesystem::exists(folder + "/p.sock") && registered(); }));
+  ASSERT_TRUE(
+      Eventually([&] { return std::filesystem::exists(folder + "/p.sock") && registered(); }));
 
   sdk::Plugin successor;
   const auto newer = sdk::PluginServer::Start("p", successor, plugin_dir.path());
-  EXPECT_TRUE(Eventually([&] { return PluginNamed("p").socket() == plugin_dir / "p.sock" && registered(); }));
+  EXPECT_TRUE(Eventually(
+      [&] { return PluginNamed("p").socket() == plugin_dir / "p.sock" && registered(); }));
 }
 
 }  // namespace

@@ -20,7 +20,8 @@ pb::Record On(const std::string& name) {
 
 std::vector<std::string> Names(const pb::History& history) {
   std::vector<std::string> names;
-  for (const pb::Record& record : history.records()) names.push_back(record.decision().pod().name());
+  for (const pb::Record& record : history.records())
+    names.push_back(record.decision().pod().name());
   return names;
 }
 
@@ -56,23 +57,29 @@ TEST(HistoryFile, WhatCannotBeWrittenIsKeptUntilItCanBe) {
 }
 
 TEST(Records, AreFoundInLogsAsCollectorsAndEditorsLeaveThem) {
-  const auto logged = [](const std::string& name) { return R"({"msg":"x","record":)" + ToJsonLine(On(name)) + "}"; };
+  const auto logged = [](const std::string& name) {
+    return R"({"msg":"x","record":)" + ToJsonLine(On(name)) + "}";
+  };
   const test::TempDir dir;
-  const std::string path = dir.Write(
-      "log", "\xef\xbb\xbf" + logged("bom") + "\r\nsome other line {\n2026-01-05T10:00:00Z stderr F " + logged("cri") +
-                 "\n" + std::string(3 << 20, 'x') + "\n" + nlohmann::json({{"log", logged("docker") + "\n"}}).dump() +
-                 "\n" + R"({"version":7,"decision":{"pod":{"name":"future"},"newField":1}})");
+  const std::string path =
+      dir.Write("log", "\xef\xbb\xbf" + logged("bom") +
+                           "\r\nsome other line {\n2026-01-05T10:00:00Z stderr F " + logged("cri") +
+                           "\n" + std::string(3 << 20, 'x') + "\n" +
+                           nlohmann::json({{"log", logged("docker") + "\n"}}).dump() + "\n" +
+                           R"({"version":7,"decision":{"pod":{"name":"future"},"newField":1}})");
   EXPECT_THAT(Names(*ReadRecords(path, {})), ElementsAre("bom", "cri", "docker", "future"));
 }
 
 class Spells : public testing::Test {
  protected:
   void Report(sdk::Level level, int oom_kills = 0) {
-    tracker.OnReport({.level = level, .scopes = {{"node", level}}, .oom_kills = oom_kills}, now += absl::Seconds(1));
+    tracker.OnReport({.level = level, .scopes = {{"node", level}}, .oom_kills = oom_kills},
+                     now += absl::Seconds(1));
   }
   void Rule(bool dry_run) {
     const sdk::Victim victim = {std::make_shared<Pod>(test::MakePod({"a"}))};
-    tracker.OnRuling({{.victim = victim, .evidence = std::make_shared<sdk::Report>()}, "killed", dry_run});
+    tracker.OnRuling(
+        {{.victim = victim, .evidence = std::make_shared<sdk::Report>()}, "killed", dry_run});
   }
   pb::Spell End(int oom_kills = 0) {
     Report(sdk::Level::kNone, oom_kills);

@@ -25,7 +25,8 @@ std::vector<PodPtr> PodsIn(const std::string& path) {
 
 std::vector<std::string> Names(const absl::StatusOr<Verdict>& verdict) {
   std::vector<std::string> names;
-  for (const Charge& charge : verdict.value().victims) names.push_back(charge.victim.pod->metadata().name());
+  for (const Charge& charge : verdict.value().victims)
+    names.push_back(charge.victim.pod->metadata().name());
   return names;
 }
 
@@ -33,7 +34,8 @@ TEST(Replay, RealCapturesGetTheirVerdictsWithAnEmptyConfig) {
   const auto replay = [](const std::string& name) {
     return Replay({"captures/" + name}, PodsIn("captures/pods.json"), ConfigOf("{}"));
   };
-  for (const char* healthy : {"v1-cgroupfs-idle", "v2-systemd-idle", "v2-systemd-cache-full-healthy"}) {
+  for (const char* healthy :
+       {"v1-cgroupfs-idle", "v2-systemd-idle", "v2-systemd-cache-full-healthy"}) {
     EXPECT_EQ(replay(healthy)->level, sdk::Level::kNone) << healthy;
     EXPECT_THAT(Names(replay(healthy)), IsEmpty());
     EXPECT_THAT(replay(healthy)->problems, IsEmpty());
@@ -46,7 +48,8 @@ TEST(Replay, RealCapturesGetTheirVerdictsWithAnEmptyConfig) {
 
 TEST(Replay, RefusesSnapshotsThatAreOutOfOrder) {
   const std::string capture = "captures/v2-cgroupfs-anon-pressure";
-  EXPECT_THAT(test::ErrorOf(Replay({capture + "/t1", capture + "/t0"}, {}, {})), testing::HasSubstr("oldest first"));
+  EXPECT_THAT(test::ErrorOf(Replay({capture + "/t1", capture + "/t0"}, {}, {})),
+              testing::HasSubstr("oldest first"));
 }
 
 void Populate(test::Machine& machine, bool v2, Bytes pods_headroom) {
@@ -64,7 +67,8 @@ TEST(Replay, ACaptureGivesTheVerdictOfItsMachine) {
   Populate(machine, false, MiB(200));
   const auto source = machine.Open();
   const test::TempDir dir;
-  const Census census = CensusTaker(*source, CgroupNaming::kKubelet, "").Take(machine.Pods(), true, {}, absl::Now());
+  const Census census =
+      CensusTaker(*source, CgroupNaming::kKubelet, "").Take(machine.Pods(), true, {}, absl::Now());
   ASSERT_OK(WriteSnapshot(*source, *census.roster, dir / "t0"));
   ASSERT_OK(WritePods(machine.Pods(), dir / "pods.json"));
   const auto verdict = Replay({dir.path()}, PodsIn(dir / "pods.json"), ConfigOf("{}"));
@@ -88,8 +92,9 @@ TEST(Replay, NoDamagedFileCausesAnEvictionOrChangesWhoIsFirst) {
       }
       for (const std::optional<std::string>& damage :
            {std::optional<std::string>(), std::optional<std::string>(""),
-            std::optional(text.substr(0, std::min(text.size() - 1, text.size() / 2 + 1))), std::optional(huge),
-            std::optional<std::string>("-1\n"), std::optional<std::string>("\xff\x01 nonsense\n")}) {
+            std::optional(text.substr(0, std::min(text.size() - 1, text.size() / 2 + 1))),
+            std::optional(huge), std::optional<std::string>("-1\n"),
+            std::optional<std::string>("\xff\x01 nonsense\n")}) {
         machine.Damage(path, damage);
         const auto verdict = Replay({machine.root()}, machine.Pods(), config);
         const std::vector<std::string> names = Names(verdict);

@@ -18,7 +18,8 @@ void Running::Start(const std::string& yaml) {
       .pods = this,
       .cluster = cluster.get(),
       .open_source = [this] { return machine.Open(); },
-      .killer = [this](kernel::Source&, const sdk::KnownPod&) { return ++kills, absl::OkStatus(); }});
+      .killer = [this](kernel::Source&,
+                       const sdk::KnownPod&) { return ++kills, absl::OkStatus(); }});
   Configure(yaml);
   ASSERT_OK(manager->Start());
   ASSERT_TRUE(test::Eventually([&] {
@@ -46,7 +47,8 @@ std::vector<std::string> Running::Evictions() const {
 bool Running::AwaitEviction(const std::string& name) const {
   return test::Eventually([&] {
     const std::vector<std::string> paths = Evictions();
-    return std::count(paths.begin(), paths.end(), kube::kPods.Path("default", name, "eviction")) > 0;
+    return std::count(paths.begin(), paths.end(), kube::kPods.Path("default", name, "eviction")) >
+           0;
   });
 }
 

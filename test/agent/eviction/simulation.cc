@@ -12,7 +12,8 @@ EvictionConfig ConfigOf(const std::string& yaml) {
   return config::Parse("eviction: " + yaml).value().Get<EvictionConfig>();
 }
 
-void Simulation::Run(absl::Duration duration, const std::function<void()>& each_step, absl::Duration step) {
+void Simulation::Run(absl::Duration duration, const std::function<void()>& each_step,
+                     absl::Duration step) {
   for (const absl::Time end = now + duration; now < end; now += step) {
     each_step();
     machine.Write();
@@ -40,7 +41,8 @@ void Simulation::Round(Actions& actions) {
     machine[killed.back()].anon = {};
   }
   asker_.Ask(*plugin_, offer, now, output.answer);
-  for (const auto& condition : output.answer.conditions) conditions_.See(plugin_name, condition, now);
+  for (const auto& condition : output.answer.conditions)
+    conditions_.See(plugin_name, condition, now);
   if (const auto made = plugin_->MakeReport(!output.answer.victims.empty())) {
     output.report = std::make_shared<sdk::Report>(report = *made);
     if (!report.warning.empty()) warnings.insert(report.warning);

@@ -15,8 +15,9 @@ EvictionConfig ConfigOf(const std::string& yaml);
 class Simulation : public testing::Test, private sdk::Host {
  protected:
   // Calls `each_step`, then lets the agent look and act, every `step` for `duration`.
-  void Run(absl::Duration duration, const std::function<void()>& each_step = [] {},
-           absl::Duration step = absl::Milliseconds(250));
+  void Run(
+      absl::Duration duration, const std::function<void()>& each_step = [] {},
+      absl::Duration step = absl::Milliseconds(250));
   bool HasNotice(const std::string& reason, const std::string& text = "") const;
 
   test::Machine machine;
@@ -24,7 +25,9 @@ class Simulation : public testing::Test, private sdk::Host {
   std::string plugin_name = "memory-pressure-eviction-plugin";
   // Facts of the node may be set here.
   sdk::NodeView view;
-  std::function<Reply(const Removal&)> api = [](const Removal&) { return Reply{Reply::Kind::kEvicted}; };
+  std::function<Reply(const Removal&)> api = [](const Removal&) {
+    return Reply{Reply::Kind::kEvicted};
+  };
   // Whether a pod goes as soon as its eviction is accepted.
   bool victims_leave = true;
 

@@ -13,10 +13,13 @@ namespace {
 using test::ErrorOf;
 using testing::HasSubstr;
 
-std::string Manifest(const std::string& name, const std::string& memory, const std::string& cgroup = "") {
-  return "apiVersion: v1\nkind: Pod\nmetadata:\n  name: " + name + "\n  annotations:\n    spillway.dev/cgroup: " +
+std::string Manifest(const std::string& name, const std::string& memory,
+                     const std::string& cgroup = "") {
+  return "apiVersion: v1\nkind: Pod\nmetadata:\n  name: " + name +
+         "\n  annotations:\n    spillway.dev/cgroup: " +
          (cgroup.empty() ? "/pods/" + name : cgroup) +
-         "\nspec:\n  containers:\n  - resources:\n      requests:\n        memory: " + memory + "\n";
+         "\nspec:\n  containers:\n  - resources:\n      requests:\n        memory: " + memory +
+         "\n";
 }
 
 TEST(Manifests, ReadTheSameHoweverTheyWereSaved) {
@@ -38,18 +41,23 @@ TEST(Manifests, ReadTheSameHoweverTheyWereSaved) {
 
 TEST(Manifests, ASlipIsRefusedWithItsFileKeyAndRemedy) {
   const std::pair<std::string, const char*> cases[] = {
-      {Manifest("a", "300m"), "resources.requests.memory: \"300m\" counts fractions of a byte; did you mean 300Mi?"},
+      {Manifest("a", "300m"),
+       "resources.requests.memory: \"300m\" counts fractions of a byte; did you mean 300Mi?"},
       {Manifest("a", "300MB"), "requests[memory]"},
-      {absl::StrReplaceAll(Manifest("a", "1Gi"), {{"requests", "request"}}), "resources.request: unknown key"},
-      {absl::StrReplaceAll(Manifest("a", "1Gi"), {{"/cgroup", "/group"}}), "spillway.dev/cgroup]: missing"},
+      {absl::StrReplaceAll(Manifest("a", "1Gi"), {{"requests", "request"}}),
+       "resources.request: unknown key"},
+      {absl::StrReplaceAll(Manifest("a", "1Gi"), {{"/cgroup", "/group"}}),
+       "spillway.dev/cgroup]: missing"},
       {absl::StrReplaceAll(Manifest("a", "1Gi"), {{"Pod", "Deployment"}}), "kind: must be Pod"},
       {Manifest("a", "1Gi", "/"), "root cgroup"},
-      {Manifest("a", "1Gi") + "---\n" + Manifest("b", "1Gi", "/pods"), "overlaps the cgroup of default/a"},
+      {Manifest("a", "1Gi") + "---\n" + Manifest("b", "1Gi", "/pods"),
+       "overlaps the cgroup of default/a"},
       {Manifest("a", "1Gi") + "---\n" + Manifest("a", "1Gi", "/other"), "already used"}};
   for (const auto& [text, why] : cases) {
     const test::TempDir dir;
     const std::string path = dir.Write("pod.yaml", text);
-    EXPECT_THAT(ErrorOf(ReadStandalonePods(dir.path())), testing::AllOf(HasSubstr(path), HasSubstr(why)));
+    EXPECT_THAT(ErrorOf(ReadStandalonePods(dir.path())),
+                testing::AllOf(HasSubstr(path), HasSubstr(why)));
   }
 }
 

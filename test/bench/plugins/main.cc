@@ -52,12 +52,14 @@ class Bench {
     for (int i = 0; i < kPods; ++i) {
       test::PodState& pod = machine_.Add({absl::StrCat("pod-", i), MiB(50)});
       // About 3 KiB, as a real pod is.
-      for (int j = 0; j < 20; ++j) pod.annotations[absl::StrCat("example.com/", j)] = std::string(120, 'x');
+      for (int j = 0; j < 20; ++j)
+        pod.annotations[absl::StrCat("example.com/", j)] = std::string(120, 'x');
     }
     machine_.Write();
     source_.pods = machine_.Pods();
     for (int i = 0; i < kPlugins; ++i) {
-      servers_.push_back(sdk::PluginServer::Start(absl::StrCat("p", i), plugins_[i], dir_.path()).value());
+      servers_.push_back(
+          sdk::PluginServer::Start(absl::StrCat("p", i), plugins_[i], dir_.path()).value());
     }
   }
 
@@ -70,7 +72,8 @@ class Bench {
       roster.pods.push_back({pod});
       *evict.add_active_pods() = *threshold.add_active_pods() = *pod;
     }
-    LaneInput input = {.view = {.roster = std::make_shared<sdk::Roster>(roster), .period = absl::Hours(1)}};
+    LaneInput input = {
+        .view = {.roster = std::make_shared<sdk::Roster>(roster), .period = absl::Hours(1)}};
     input.offer = sdk::MakeOffer(input.view, false);
     Doorbell doorbell;
     std::vector<std::unique_ptr<Lane>> lanes;
@@ -80,7 +83,8 @@ class Bench {
     for (int i = 0; i < kPlugins; ++i) {
       const std::string socket = absl::StrCat(dir_.path(), "/p", i, ".sock");
       lanes.push_back(std::make_unique<Lane>(
-          Lane::Options{.remote = std::make_shared<RemotePlugin>(socket), .arbiter = &doorbell}, input));
+          Lane::Options{.remote = std::make_shared<RemotePlugin>(socket), .arbiter = &doorbell},
+          input));
       auto* stub = stubs.emplace_back(wire::EvictionPlugin::NewStub(rpc::Dial(socket))).get();
       callers[i].Start("bare", [&, stub] {
         wire::GetEvictPodsResponse pods;
@@ -96,7 +100,8 @@ class Bench {
     }
     Arbiter arbiter;
     const auto await_lanes = [&] {
-      for (int done = 0; done < kPlugins; doorbell.Wait(done < kPlugins ? absl::Seconds(1) : absl::ZeroDuration())) {
+      for (int done = 0; done < kPlugins;
+           doorbell.Wait(done < kPlugins ? absl::Seconds(1) : absl::ZeroDuration())) {
         std::vector<Proposal> proposals;
         for (const auto& lane : lanes) {
           for (LaneOutput& output : lane->Collect()) {
@@ -129,10 +134,11 @@ class Bench {
       await_lanes();
       ours.push_back(absl::ToDoubleMilliseconds(SteadyNow() - start));
     }
-    absl::PrintF("A round of %d pods (%s a call) with %d plugins, median of %d:\n"
-                 "  lanes and arbiter %.1f ms, bare gRPC %.1f ms: %.2f times\n",
-                 kPods, FormatBytes(Bytes(static_cast<int64_t>(evict.ByteSizeLong()))), kPlugins, kRounds,
-                 Quantile(ours, 0.5), Quantile(bare, 0.5), Quantile(ours, 0.5) / Quantile(bare, 0.5));
+    absl::PrintF(
+        "A round of %d pods (%s a call) with %d plugins, median of %d:\n"
+        "  lanes and arbiter %.1f ms, bare gRPC %.1f ms: %.2f times\n",
+        kPods, FormatBytes(Bytes(static_cast<int64_t>(evict.ByteSizeLong()))), kPlugins, kRounds,
+        Quantile(ours, 0.5), Quantile(bare, 0.5), Quantile(ours, 0.5) / Quantile(bare, 0.5));
   }
 
   void WakeUps() {
@@ -149,9 +155,13 @@ class Bench {
     const auto cluster = NewKubeCluster({&client, &events, nullptr, &node, &own}, "node1");
     MetricsRegistry metrics;
     const test::TempDir state;
-    Manager manager({.state_dir = state.path(), .metrics = &metrics, .pods = &source_, .cluster = cluster.get(),
+    Manager manager({.state_dir = state.path(),
+                     .metrics = &metrics,
+                     .pods = &source_,
+                     .cluster = cluster.get(),
                      .open_source = [&] { return machine_.Open(); }});
-    manager.ApplyConfig({.plugins = {}, .plugin_dirs = {dir_.path()}, .plugin_limit = {kRounds}}, "");
+    manager.ApplyConfig({.plugins = {}, .plugin_dirs = {dir_.path()}, .plugin_limit = {kRounds}},
+                        "");
     if (!manager.Start().ok()) std::abort();
     absl::SleepFor(absl::Seconds(2));
 
@@ -161,11 +171,14 @@ class Bench {
       const absl::Time start = SteadyNow();
       plugins_[0].armed = true;
       plugins_[0].Wake();
-      while (client.Requests().size() <= static_cast<size_t>(round)) sent.Wait(absl::Milliseconds(1));
+      while (client.Requests().size() <= static_cast<size_t>(round))
+        sent.Wait(absl::Milliseconds(1));
       times.push_back(absl::ToDoubleMilliseconds(absl::FromUnixNanos(sent_at) - start));
     }
-    absl::PrintF("From a wake-up to the Eviction being sent, over %d:\n  median %.1f ms, 90%% %.1f ms, most %.1f ms\n",
-                 kRounds, Quantile(times, 0.5), Quantile(times, 0.9), Quantile(times, 1));
+    absl::PrintF(
+        "From a wake-up to the Eviction being sent, over %d:\n  median %.1f ms, 90%% %.1f ms, most "
+        "%.1f ms\n",
+        kRounds, Quantile(times, 0.5), Quantile(times, 0.9), Quantile(times, 1));
   }
 
  private:

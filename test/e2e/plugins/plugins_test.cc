@@ -41,14 +41,22 @@ class Plugins : public testing::Test {
     if (!InLab()) return;
     ASSERT_OK(Install("eviction: {period: 1s}"));
     work = new test::TempDir;
-    ASSERT_EQ(RunProgram({"cmake", "--install", test::BuiltProgram(".."), "--prefix", *work / "prefix"}).code, 0);
+    ASSERT_EQ(
+        RunProgram({"cmake", "--install", test::BuiltProgram(".."), "--prefix", *work / "prefix"})
+            .code,
+        0);
   }
   static void TearDownTestSuite() { delete work; }
   void SetUp() override { SPILLWAY_REQUIRE_LAB(); }
 
   // Outside the checkout, with only what was installed.
   static std::vector<std::string> Shell(const std::string& command) {
-    return {"env", "PREFIX=" + *work / "prefix", "bash", "-o", "pipefail", "-ec",
+    return {"env",
+            "PREFIX=" + *work / "prefix",
+            "bash",
+            "-o",
+            "pipefail",
+            "-ec",
             "cd $PREFIX/..; PATH=$PREFIX/bin:/usr/bin:$PATH; " + command};
   }
   static void RunSteps(const std::string& pattern) {
@@ -61,7 +69,8 @@ class Plugins : public testing::Test {
     }
     ASSERT_GT(ran, 0) << pattern;
   }
-  static void ExpectEvicts(const std::string& plugin, const std::string& pod, const std::string& annotation) {
+  static void ExpectEvicts(const std::string& plugin, const std::string& pod,
+                           const std::string& annotation) {
     ASSERT_OK(StartHog({.name = "spared-by-" + plugin, .start_mib = 40}));
     ASSERT_OK(StartHog({.name = pod, .start_mib = 40, .exits_on_sigterm = true}));
     ASSERT_OK(Kubectl({"annotate", "pod", pod, annotation}));
@@ -69,7 +78,8 @@ class Plugins : public testing::Test {
     EXPECT_EQ(Decisions(pod)[0]["plugin"], plugin);
     EXPECT_FALSE(IsTerminating(*GetPod("default", "spared-by-" + plugin)));
     EXPECT_TRUE(WaitUntil([&] {
-      return absl::StrContains(*Kubectl({"get", "spillwaynode", "node1", "-o", "jsonpath={.status.plugins}"}), plugin);
+      return absl::StrContains(
+          *Kubectl({"get", "spillwaynode", "node1", "-o", "jsonpath={.status.plugins}"}), plugin);
     }));
   }
 
@@ -78,7 +88,8 @@ class Plugins : public testing::Test {
 
 TEST_F(Plugins, ThePythonExampleRegistersAndGetsAPodEvicted) {
   ASSERT_NO_FATAL_FAILURE(RunSteps("^protoc "));
-  test::Process plugin(Shell("PYTHONPATH=. exec $PREFIX/share/spillway/examples/max_age/max_age.py"));
+  test::Process plugin(
+      Shell("PYTHONPATH=. exec $PREFIX/share/spillway/examples/max_age/max_age.py"));
   ExpectEvicts("max-age", "aged", "example.com/max-age-seconds=1");
   EXPECT_THAT(plugin.Output(), HasSubstr("registered"));
 
@@ -94,14 +105,19 @@ TEST_F(Plugins, ThePythonExampleRegistersAndGetsAPodEvicted) {
 
 TEST_F(Plugins, TheCppExampleBuildsAgainstTheInstalledSdkAndRunsAsADaemonSet) {
   ASSERT_NO_FATAL_FAILURE(RunSteps("^(cp|cmake|ctest) "));
-  ASSERT_EQ(RunProgram({"env", "IMAGE=localhost/soft-limit:1", "scripts/image.sh", *work / "soft_limit/build/soft-limit",
-                        *work / "soft-limit.tar"}).code, 0);
+  ASSERT_EQ(RunProgram({"env", "IMAGE=localhost/soft-limit:1", "scripts/image.sh",
+                        *work / "soft_limit/build/soft-limit", *work / "soft-limit.tar"})
+                .code,
+            0);
   ASSERT_OK(LoadImage(*work / "soft-limit.tar"));
   ASSERT_OK(Kubectl({"apply", "-f", *work / "soft_limit/daemonset.yaml"}));
 
-  test::Process watch(Shell("exec grpcurl -plaintext -unix /run/spillway/admin.sock spillway.admin.v1.Eviction/WatchDecisions"));
+  test::Process watch(
+      Shell("exec grpcurl -plaintext unix:///run/spillway/admin.sock "
+            "spillway.admin.v1.Eviction/WatchDecisions"));
   ExpectEvicts("soft-limit", "web-0", "example.com/soft-limit=20Mi");
-  EXPECT_TRUE(WaitUntil([&] { return absl::StrContains(watch.Output(), "over its soft limit of 20Mi"); }));
+  EXPECT_TRUE(
+      WaitUntil([&] { return absl::StrContains(watch.Output(), "over its soft limit of 20Mi"); }));
 }
 
 TEST_F(Plugins, EveryCliAndGrpcurlExampleInTheManualRuns) {
@@ -120,14 +136,16 @@ TEST_F(Plugins, EveryCliAndGrpcurlExampleInTheManualRuns) {
   for (const std::string& page : pages) {
     for (std::string command : CommandsOf(page)) {
       if (!std::regex_search(command, ours)) continue;
-      command = absl::StrReplaceAll(command, {{"sudo ", ""}, {"AGENT_POD", AgentPod("node1")->metadata().name()},
+      command = absl::StrReplaceAll(command, {{"sudo ", ""},
+                                              {"AGENT_POD", AgentPod("node1")->metadata().name()},
                                               {"LEADER_POD", LeaderPod()->metadata().name()}});
       SCOPED_TRACE(page + ": " + command);
       ++ran;
       if (absl::StartsWith(command, "spillway agent")) {
         // It runs until it is stopped, and beside the DaemonSet's needs places of its own.
         test::Process agent(Shell("exec " + command + " --admin-socket a.sock --state-dir state"));
-        EXPECT_TRUE(WaitUntil([&] { return !agent.Running() || absl::StrContains(agent.Output(), "is guarding"); }));
+        EXPECT_TRUE(WaitUntil(
+            [&] { return !agent.Running() || absl::StrContains(agent.Output(), "is guarding"); }));
         EXPECT_TRUE(agent.Running()) << agent.Output();
         continue;
       }

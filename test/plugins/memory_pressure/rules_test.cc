@@ -38,7 +38,8 @@ TEST(Level, IsCriticalUnderHardOnlyIfAnEvictionWouldComeTooLate) {
 
 Bytes FallAfter(const std::function<Bytes(int)>& headroom_at_millisecond) {
   Trace trace;
-  for (int ms = 0; ms <= 3000; ms += 5) trace.Add(absl::FromUnixMillis(ms), headroom_at_millisecond(ms));
+  for (int ms = 0; ms <= 3000; ms += 5)
+    trace.Add(absl::FromUnixMillis(ms), headroom_at_millisecond(ms));
   return trace.FallPerSecond();
 }
 
@@ -58,12 +59,14 @@ std::vector<int> Chosen(const std::vector<Consumer>& consumers, const Shortage& 
 
 TEST(Victims, GoByReclaimedThenPriorityThenGrowthThenExcess) {
   const Bytes m = MiB(100);
-  const std::vector<Consumer> pods = {{.usage = m, .held = m, .request = MiB(90), .priority = 1},
-                                      {.usage = m, .held = m, .priority = 1},
-                                      {.usage = m, .held = m, .request = MiB(99), .grown = MiB(9), .priority = 1},
-                                      {.usage = m, .held = m, .request = MiB(99)},
-                                      {.usage = m, .held = m, .request = m, .priority = 9, .reclaimed = true}};
-  EXPECT_THAT(Chosen(pods, {.deficit = m * 5, .allowance = 10}), testing::ElementsAre(4, 3, 2, 1, 0));
+  const std::vector<Consumer> pods = {
+      {.usage = m, .held = m, .request = MiB(90), .priority = 1},
+      {.usage = m, .held = m, .priority = 1},
+      {.usage = m, .held = m, .request = MiB(99), .grown = MiB(9), .priority = 1},
+      {.usage = m, .held = m, .request = MiB(99)},
+      {.usage = m, .held = m, .request = m, .priority = 9, .reclaimed = true}};
+  EXPECT_THAT(Chosen(pods, {.deficit = m * 5, .allowance = 10}),
+              testing::ElementsAre(4, 3, 2, 1, 0));
 }
 
 TEST(VictimsProperty, NeverAPodWithinItsRequestAndNeverMoreThanTheDeficitNeeds) {
@@ -74,21 +77,34 @@ TEST(VictimsProperty, NeverAPodWithinItsRequestAndNeverMoreThanTheDeficitNeeds) 
   for (int run = 0; run < 20000; ++run) {
     std::vector<Consumer> pods(1 + random() % 12);
     for (Consumer& pod : pods) {
-      pod = {.usage = size(500), .request = chance(3) ? Bytes() : size(500), .grown = size(3) * 50,
-             .priority = static_cast<int>(random() % 3), .reclaimed = chance(5), .daemon_set = chance(6),
-             .fit_for_soft = !chance(4), .in_scope = !chance(10), .measured = !chance(20), .withheld = chance(8),
+      pod = {.usage = size(500),
+             .request = chance(3) ? Bytes() : size(500),
+             .grown = size(3) * 50,
+             .priority = static_cast<int>(random() % 3),
+             .reclaimed = chance(5),
+             .daemon_set = chance(6),
+             .fit_for_soft = !chance(4),
+             .in_scope = !chance(10),
+             .measured = !chance(20),
+             .withheld = chance(8),
              .shield = static_cast<sdk::Shield>(chance(4) ? random() % 3 : 0),
              .departure = static_cast<Departure>(chance(4) ? random() % 4 : 0)};
       pod.held = pod.usage;
     }
     pods[0].grower = chance(2);
     const auto level = static_cast<Level>(1 + random() % 3);
-    const Shortage shortage = {level, level == Level::kCritical, level == Level::kCritical && chance(2),
-                               size(900), size(2) * 100, !pods[0].grower && chance(4),
-                               static_cast<int>(random() % 6), static_cast<int>(random() % 4)};
+    const Shortage shortage = {level,
+                               level == Level::kCritical,
+                               level == Level::kCritical && chance(2),
+                               size(900),
+                               size(2) * 100,
+                               !pods[0].grower && chance(4),
+                               static_cast<int>(random() % 6),
+                               static_cast<int>(random() % 4)};
 
     Bytes freed;
-    for (const Consumer& pod : pods) freed += pod.departure == Departure::kCredited ? pod.held : Bytes();
+    for (const Consumer& pod : pods)
+      freed += pod.departure == Departure::kCredited ? pod.held : Bytes();
     const Plan plan = ChooseVictims(pods, shortage);
     for (const Consumer* victim : plan.victims) freed += victim->held;
     int bystanders = 0;
@@ -96,8 +112,10 @@ TEST(VictimsProperty, NeverAPodWithinItsRequestAndNeverMoreThanTheDeficitNeeds) 
       ++victims;
       bystanders += !victim->grower && victim->departure == Departure::kStaying;
       ASSERT_TRUE(victim->usage > victim->request || victim->reclaimed) << run;
-      ASSERT_TRUE(victim->measured && victim->in_scope && victim->shield != sdk::Shield::kAlways) << run;
-      ASSERT_TRUE(victim->grower || (!victim->daemon_set && victim->shield == sdk::Shield::kNone)) << run;
+      ASSERT_TRUE(victim->measured && victim->in_scope && victim->shield != sdk::Shield::kAlways)
+          << run;
+      ASSERT_TRUE(victim->grower || (!victim->daemon_set && victim->shield == sdk::Shield::kNone))
+          << run;
       ASSERT_LT(freed - victim->held, shortage.deficit + shortage.minimum_reclaim) << run;
     }
     ASSERT_LE(bystanders, shortage.allowance) << run;

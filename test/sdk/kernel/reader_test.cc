@@ -54,8 +54,9 @@ TEST(Reader, DentryCacheIsNotUsage) {
   Machine machine;
   machine.Add({.name = "find", .anon = GiB(2)});
   machine.Write();
-  machine.Damage(machine.MemoryMount() + machine.CgroupOf("find") + "/memory.stat",
-                 absl::StrCat("inactive_file 0\nactive_file 0\nslab_reclaimable ", MiB(1948).count(), "\n"));
+  machine.Damage(
+      machine.MemoryMount() + machine.CgroupOf("find") + "/memory.stat",
+      absl::StrCat("inactive_file 0\nactive_file 0\nslab_reclaimable ", MiB(1948).count(), "\n"));
   EXPECT_EQ(Reader(*machine.Open()).Memory(machine.CgroupOf("find"))->usage, MiB(100));
 }
 
@@ -89,7 +90,8 @@ TEST(PodCgroups, FindsAStaticPodByItsMirrorsAnnotation) {
   Machine machine;
   machine.Add({.name = "hash"});
   machine.Write();
-  const Pod mirror = test::MakePod({.name = "etcd", .annotations = {{"kubernetes.io/config.mirror", "uid-hash"}}});
+  const Pod mirror =
+      test::MakePod({.name = "etcd", .annotations = {{"kubernetes.io/config.mirror", "uid-hash"}}});
   EXPECT_EQ(FindPodCgroup(*machine.Open(), "/kubepods", mirror), machine.CgroupOf("hash"));
 }
 
@@ -97,7 +99,8 @@ TEST(PodCgroups, ANamedCgroupIsNeverTheRootOrOutsideTheTree) {
   const Mounts mounts = {.memory = "/sys/fs/cgroup"};
   EXPECT_EQ(*NormalCgroup(mounts, "/sys/fs/cgroup/a//b/"), "/a/b");
   EXPECT_EQ(*NormalCgroup(mounts, "a/b"), "/a/b");
-  for (const char* bad : {"", "/", "/sys/fs/cgroup", "/a/../..", "."}) EXPECT_FALSE(NormalCgroup(mounts, bad).ok()) << bad;
+  for (const char* bad : {"", "/", "/sys/fs/cgroup", "/a/../..", "."})
+    EXPECT_FALSE(NormalCgroup(mounts, bad).ok()) << bad;
 }
 
 }  // namespace
