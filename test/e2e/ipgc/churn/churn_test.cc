@@ -105,14 +105,26 @@ class Churn : public ::testing::Test {
             {"cluster", "--namespace", kSystemNamespace, "--webhook-address", "127.0.0.1:0"});
   }
 
+  // Trouble is paced by pods, not by the clock: on a slow machine the halves would otherwise be
+  // killed before they had started.
+  bool AwaitPods(int count, const std::stop_token& stop) {
+    const int goal = next_pod_ + count;
+    while (kube::SleepFor(absl::Milliseconds(50), stop)) {
+      if (next_pod_ >= goal) return true;
+    }
+    return false;
+  }
+
   void MakeTrouble(const std::stop_token& stop) {
     std::mt19937 random(1);
-    for (int n = 0; kube::SleepFor(absl::Milliseconds(1000 + random() % 3000), stop); ++n) {
+    for (int n = 0; AwaitPods(5 + random() % 20, stop); ++n) {
       random() % 2 == 0 ? RestartAgent() : RestartLeader();
       if (const auto address = LeakHostLocal(absl::StrCat("leak-", n)); address.ok()) {
         Age(*address);
         leaks_.push_back(absl::StrCat(kLabNetwork, "/", *address));
       }
+      // A new config makes both halves start over without a restart.
+      if (n % 8 == 5) dir_.Write("config.yaml", absl::StrCat(kConfig, "cri: {timeout: ", n, "s}"));
       if (n % 8 != 2) continue;
       // The pods that are deleted meanwhile are gone from the API, and keep their sandboxes.
       hold_deletions_ = true;
@@ -167,6 +179,7 @@ class Churn : public ::testing::Test {
   std::optional<test::Process> agent_;
   std::optional<test::Process> leader_;
   Ledger ledger_;
+  std::atomic<int> next_pod_ = 0;
   std::atomic<bool> hold_deletions_ = false;
   std::string logs_;
   std::vector<std::string> leaks_;
@@ -189,11 +202,12 @@ TEST_F(Churn, NoLiveAddressIsFreedAndNoAllocationIsOverwritten) {
 
   {
     const std::jthread trouble([this](const std::stop_token& stop) { MakeTrouble(stop); });
-    std::atomic<int> next = 0;
     std::vector<std::jthread> users;
     for (int slot = 0; slot < kAtOnce; ++slot) {
       users.emplace_back([&, slot] {
-        for (int n = next++; n < kPods && !HasFailure(); n = next++) {
+        for (int n = next_pod_++; n < kPods && !HasFailure(); n = next_pod_++) {
+          if (n % 50 == 0)
+            std::cout << "pod " << n << ", " << ledger_.freed() << " freed" << std::endl;
           EXPECT_OK(LiveAndDie(absl::StrCat("churn-", slot), /*leaks=*/n % 5 != 0));
         }
       });
