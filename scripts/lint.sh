@@ -11,12 +11,15 @@ files() { git ls-files -co --exclude-standard -- "${paths[@]}" | grep -E "$1" ||
 files '\.(cc|h|c|proto)$' | xargs -r clang-format --dry-run -Werror
 files '\.sh$|^\.ci/run$' | xargs -r shellcheck -x
 files '\.py$' | xargs -r /usr/bin/flake8 --max-line-length 100
-files '\.py$' | xargs -r /usr/bin/mypy --strict --ignore-missing-imports --allow-subclassing-any
+files '\.py$' | xargs -r /usr/bin/mypy --strict --ignore-missing-imports \
+  --no-namespace-packages
 
 # Debian's clang-tidy 14 also checks every system header, which takes five times as long.
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/spillway/clang-tidy
-[[ -x $tools/bin/clang-tidy ]] ||
+if [[ ! -x $tools/bin/clang-tidy ]]; then
+  command -v micromamba >/dev/null || { echo "lint: install micromamba, to fetch clang-tidy" >&2 && exit 1; }
   micromamba create -y -q -p "$tools" -c conda-forge clang-tools=22 clang=22
+fi
 cmake --build build --target generated >/dev/null
 files '\.cc$' | xargs -r /usr/bin/python3 scripts/tidy.py "$tools/bin/clang-tidy" build
 

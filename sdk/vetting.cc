@@ -16,6 +16,11 @@ Shield ShieldOf(const Pod& pod, const VettingRules& rules) {
              : Shield::kNone;
 }
 
+bool DeclinesSoftEviction(const Pod& pod) {
+  const std::string* notify = FindAnnotation(pod, "katalyst.kubewharf.io/pod_soft_evict_notify");
+  return notify && *notify == "true";
+}
+
 Offer MakeOffer(const NodeView& view, bool builtin) {
   Offer offer = {.emergency = view.may_kill};
   for (const KnownPod& known : view.roster->pods) {

@@ -1,6 +1,7 @@
 // The commands that ask the admin socket: status, top, explain, history and plugins.
 #include <absl/strings/str_cat.h>
 #include <absl/time/clock.h>
+#include <grpcpp/grpcpp.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 

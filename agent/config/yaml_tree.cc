@@ -3,6 +3,7 @@
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -60,6 +61,28 @@ std::string WithoutByteOrderMarks(absl::string_view text) {
     text.remove_prefix(std::min(length, text.size()));
   }
   return result;
+}
+
+// JSON writers escape a character such as an emoji as two surrogates, which YAML does not allow.
+std::string WithSurrogatesJoined(std::string text) {
+  const size_t start = text.find_first_not_of(" \t\r\n");
+  if (start == std::string::npos || text[start] != '{') return text;
+  const auto unit_at = [&](size_t at) {
+    uint32_t unit = 0;
+    const absl::string_view escape = absl::ClippedSubstr(text, at, 6);
+    return absl::StartsWith(escape, "\\u") && absl::SimpleHexAtoi(escape.substr(2), &unit) ? unit
+                                                                                           : 0;
+  };
+  std::string result;
+  size_t copied = 0;
+  for (size_t at = text.find('\\'); at != std::string::npos; at = text.find('\\', at + 2)) {
+    const uint32_t high = unit_at(at) - 0xD800, low = unit_at(at + 6) - 0xDC00;
+    if (high >= 0x400 || low >= 0x400) continue;
+    result.append(text, copied, at - copied);
+    absl::StrAppend(&result, "\\U", absl::Hex(0x10000 + (high << 10) + low, absl::kZeroPad8));
+    copied = at + 12;
+  }
+  return result.append(text, copied);
 }
 
 absl::string_view LineText(absl::string_view text, size_t line) {
@@ -283,7 +306,7 @@ const YamlNode* YamlNode::Find(absl::string_view name) const {
 absl::StatusOr<std::vector<YamlNode>> ParseYaml(absl::string_view text, absl::string_view file) {
   if (text.size() > kMaxFileBytes) return TooLarge(file);
   SPILLWAY_RETURN_IF_ERROR(CheckEncoding(text, file));
-  return TreeBuilder(WithoutByteOrderMarks(text), file).Build();
+  return TreeBuilder(WithSurrogatesJoined(WithoutByteOrderMarks(text)), file).Build();
 }
 
 absl::StatusOr<std::string> ReadSourceFile(const std::string& path) {

@@ -4,6 +4,7 @@
 #include <absl/strings/str_cat.h>
 
 #include "agent/podstate/drain_state.h"
+#include "sdk/vetting.h"
 
 namespace spillway::eviction {
 namespace {
@@ -14,8 +15,6 @@ using Stage = sdk::Flight::Stage;
 constexpr absl::Duration kDefaultRetryAfter = absl::Seconds(5);
 // A dry run reports a victim again only after its plugin has been calm for this long.
 constexpr absl::Duration kCalm = absl::Seconds(10);
-// Katalyst's way for a pod to say that it will leave by itself.
-constexpr char kSoftEvictNotify[] = "katalyst.kubewharf.io/pod_soft_evict_notify";
 
 std::vector<Charge> ChargesOf(const Proposal& proposal) {
   std::vector<Charge> charges;
@@ -197,8 +196,7 @@ bool Arbiter::MayStart(const Charge& charge, absl::Time now, Actions& actions) {
     }
   }
   if (soft) {
-    const std::string* notify = FindAnnotation(*known->pod, kSoftEvictNotify);
-    if (notify && *notify == "true") return false;
+    if (sdk::DeclinesSoftEviction(*known->pod)) return false;
     for (const auto& [uid, item] : cases_) {
       if (item.pending && item.pending->removal.urgency == Urgency::kSoft) return false;
       if (item.accepted && item.accepted->urgency == Urgency::kSoft && !item.overdue) return false;

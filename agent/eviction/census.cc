@@ -34,6 +34,15 @@ std::string CommonParent(const kernel::Source& source, const std::vector<PodPtr>
   return parent.value_or("");
 }
 
+// The nearest cgroup with a limit, from this one up; failing that, this one.
+std::string NearestLimited(kernel::Source& source, const std::string& cgroup) {
+  kernel::Reader reader(source);
+  for (std::string above = cgroup; !above.empty(); above.resize(above.rfind('/'))) {
+    if (reader.Limit(above).value_or(kMaxPlausibleBytes) < kMaxPlausibleBytes) return above;
+  }
+  return cgroup;
+}
+
 // The cgroups near the top that are outside the pods' and have no smaller part to blame.
 std::vector<std::string> Services(const std::vector<std::string>& cgroups,
                                   const sdk::Roster& roster) {
@@ -68,7 +77,9 @@ std::string CensusTaker::FindRoot(const std::vector<PodPtr>& pods, const Evictio
     return "";
   }
   if (naming_ != CgroupNaming::kAnnotation) root = kernel::FindPodsRoot(source_, cgroups_, pods);
-  if (root.empty() && naming_ != CgroupNaming::kKubelet) return CommonParent(source_, pods);
+  if (root.empty() && naming_ != CgroupNaming::kKubelet) {
+    return NearestLimited(source_, CommonParent(source_, pods));
+  }
   if (root.empty()) {
     census.problems.emplace_back(
         "cannot find kubelet's kubepods cgroup; mount the node's tree at /sys/fs/cgroup, or set "

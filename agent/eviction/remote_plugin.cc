@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_cat.h>
 #include <absl/time/clock.h>
+#include <grpcpp/grpcpp.h>
 
 #include "proto/plugin/eviction.grpc.pb.h"
 #include "proto/plugin/wakeup.grpc.pb.h"

@@ -19,6 +19,8 @@
 namespace spillway::node {
 namespace {
 
+constexpr size_t kLargestJsonList = 32 << 20;
+
 struct FiledPod {
   std::string file;
   Pod pod;
@@ -92,12 +94,22 @@ void ApplyDefaults(Pod& pod) {
   }
 }
 
+// What kubectl prints for a full node is far over the limits that suit a file written by hand.
+absl::StatusOr<std::vector<kube::Json>> ReadDocuments(const std::string& file) {
+  auto documents = config::ReadDocuments(file);
+  if (documents.ok()) return documents;
+  const std::string text = ReadFile(file, kLargestJsonList).value_or("");
+  kube::Json list = text.size() > (512 << 10) ? kube::ParseJson(text) : kube::Json();
+  if (!list.is_object()) return documents;
+  return std::vector<kube::Json>(1, std::move(list));
+}
+
 absl::StatusOr<std::vector<FiledPod>> ReadAll(const std::string& path) {
   SPILLWAY_ASSIGN_OR_RETURN(const std::vector<std::string> files, FilesAt(path));
   std::vector<FiledPod> all;
   std::map<std::string, std::string> file_by_uid;
   for (const std::string& file : files) {
-    SPILLWAY_ASSIGN_OR_RETURN(const auto documents, config::ReadDocuments(file));
+    SPILLWAY_ASSIGN_OR_RETURN(const auto documents, ReadDocuments(file));
     for (const kube::Json& document : documents) {
       SPILLWAY_RETURN_IF_ERROR(CheckResourceKeys(document, file));
       auto pods = PodsFromJson(document);

@@ -3,6 +3,8 @@
 #include <absl/algorithm/container.h>
 #include <absl/strings/str_cat.h>
 
+#include "sdk/vetting.h"
+
 namespace spillway::memory {
 namespace {
 
@@ -96,8 +98,8 @@ Assessment Assess(const Evidence& evidence, const Scope& scope, Level level) {
         .priority = pod.spec().priority(),
         .reclaimed = IsReclaimed(pod),
         .daemon_set = IsDaemonSetPod(pod),
-        .fit_for_soft =
-            FindController(pod) && now - StartOf(pod).value_or(now) >= config.soft_min_age,
+        .fit_for_soft = FindController(pod) && !sdk::DeclinesSoftEviction(pod) &&
+                        now - StartOf(pod).value_or(now) >= config.soft_min_age,
         .in_scope = InScope(known, scope),
         .measured = sample->second.measured,
         .withheld = view.withheld.contains(Uid(pod)),

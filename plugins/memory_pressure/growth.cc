@@ -97,7 +97,7 @@ Growth History::Explain(const std::string& scope, Bytes hard,
   const Bytes headroom = latest().headroom.at(scope);
   // `near` is where the fall first counts. `far` is a whole `hard` higher, or else the peak.
   std::optional<size_t> near, far;
-  Bytes peak = std::max(kNoise, hard / 8) - Bytes(1);
+  Bytes peak = std::max(kNoise, std::min(hard / 8, headroom / 4)) - Bytes(1);
   for (size_t i = surveys_.size(); i-- > 0 && (!far || peak < hard);) {
     const auto then = surveys_[i].headroom.find(scope);
     if (then == surveys_[i].headroom.end() || then->second - headroom <= peak) continue;
@@ -105,7 +105,15 @@ Growth History::Explain(const std::string& scope, Bytes hard,
     far = i;
     if (!near) near = i;
   }
-  if (!near) return {};
+  if (!near) {
+    // Too slight a fall to blame on anyone, but a slow leak still goes before a steady pod.
+    Growth slight;
+    for (const Member& member : members) {
+      if (const Bytes grown = GrownSince(0, member); grown >= kNoise)
+        slight.grown[member.key] = grown;
+    }
+    return slight;
+  }
 
   // A steady leak is not excused by a neighbour's last small burst, and a pod that has finished
   // growing is not blamed for a new leak.

@@ -32,7 +32,8 @@ class History {
   bool empty() const { return surveys_.empty(); }
   const Survey& latest() const { return surveys_.back(); }
 
-  // `hard` sets the scale: a fall counts from an eighth of it, and is followed back for all of it.
+  // A fall counts from an eighth of `hard`, or a quarter of what is left if that is less. It is
+  // followed back for a whole `hard`.
   Growth Explain(const std::string& scope, Bytes hard, const std::vector<Member>& members) const;
 
   // Over the last two seconds or so.

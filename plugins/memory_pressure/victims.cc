@@ -82,7 +82,7 @@ const char* Describe(Standing standing) {
     case Standing::kWithheld:
       return "its disruption budget refuses";
     case Standing::kUnfitForSoft:
-      return "too young for a soft eviction, or without a controller";
+      return "too young for a soft eviction, without a controller, or declining one";
   }
   return "";
 }

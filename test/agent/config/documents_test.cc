@@ -26,6 +26,12 @@ TEST(Documents, UnquotedScalarsGetTheirTypeAndTheRestStayText) {
                             {"b": {}}])"));
 }
 
+TEST(Documents, JsonMayEscapeAnyCharacter) {
+  const auto documents = ParseDocuments(R"({"a": "\ud83d\ude00 \u00e9 \\ud83d\\ude00"})", "f");
+  ASSERT_OK(documents);
+  EXPECT_EQ(documents->at(0)["a"], "\U0001F600 \u00e9 \\ud83d\\ude00");
+}
+
 TEST(Documents, OwnKeysWinOverMergedOnes) {
   const auto documents = ParseDocuments("a: &a {x: 1, y: 1}\nb: {<<: *a, y: 2}\n", "f");
   ASSERT_OK(documents);

@@ -151,6 +151,17 @@ TEST(Census, OnAClusterAPodCannotNameSomebodyElsesCgroup) {
   EXPECT_EQ(census.roster->pods.at(0).cgroup, "");
 }
 
+TEST(Census, WithNoKubeletThePodsRootIsTheNearestLimitedCgroup) {
+  test::Machine machine;
+  machine.pods_limit = GiB(1);
+  machine.Add({.name = "a", .annotations = {{"spillway.dev/cgroup", machine.CgroupOf("a")}}});
+  machine.Write();
+  const auto source = machine.Open();
+  const Census census = CensusTaker(*source, CgroupNaming::kAnnotation, "")
+                            .Take(machine.Pods(), true, {}, absl::Now());
+  EXPECT_EQ(census.roster->pods_root, "/kubepods");
+}
+
 TEST(LocalKill, TakesKnownAndRestartedContainersButNotTheSandbox) {
   test::Machine machine;
   machine.Add({"a"});

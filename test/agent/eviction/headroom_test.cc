@@ -248,6 +248,28 @@ TEST_F(Headroom, APodThatFinishedGrowingIsNotBlamedForANewLeak) {
   EXPECT_THAT(evicted, ElementsAre("leaker"));
 }
 
+TEST_F(Headroom, ASlowLeakGoesBeforeALargerSteadyPod) {
+  config = ConfigOf("{memory: {hard: 1Gi, soft: 1Gi}}");
+  machine.Add({"steady", GiB(4)});
+  machine.Add({"slow", MiB(500)});
+  machine.LeaveAvailable(MiB(1050));
+  Run(
+      Minutes(10),
+      [&] {
+        if (machine.Has("slow")) machine["slow"].anon += MiB(1);
+      },
+      Seconds(10));
+  EXPECT_THAT(evicted, ElementsAre("slow"));
+}
+
+TEST_F(Headroom, AGrowerIsFoundHoweverLittleWasLeft) {
+  machine.Add({.name = "shipper", .anon = MiB(60), .owner = "DaemonSet"});
+  machine.LeaveAvailable(MiB(100));
+  Run(Seconds(5));
+  Leak("shipper", MiB(20), Seconds(5));
+  EXPECT_THAT(killed, ElementsAre("shipper"));
+}
+
 TEST_F(Headroom, ABurstThatStopsAboveHardIsNeverKilled) {
   machine.Add({"burst", MiB(10)});
   machine.LeaveAvailable(GiB(9));
@@ -295,6 +317,9 @@ TEST_F(Headroom, ATmpfsVolumeIsCreditedUntilItsPodHasGone) {
 TEST_F(Headroom, SoftVictimsLeaveOneEverySoftForAndTheTaintLingers) {
   AddSmallPods(3, MiB(300));
   machine.Add({.name = "bare", .anon = GiB(2), .owner = ""});
+  machine.Add({.name = "declining",
+               .anon = GiB(2),
+               .annotations = {{"katalyst.kubewharf.io/pod_soft_evict_notify", "true"}}});
   machine.LeaveAvailable(MiB(1500));
   const auto wait = [&](int seconds) {
     Run(

@@ -61,6 +61,16 @@ TEST(Manifests, ASlipIsRefusedWithItsFileKeyAndRemedy) {
   }
 }
 
+TEST(Manifests, AFullNodesListIsRead) {
+  kube::Json list;
+  for (int i = 0; i < 250; ++i) {
+    list["items"].push_back(
+        {{"metadata", {{"name", std::to_string(i)}}}, {"unread", std::string(20'000, 'x')}});
+  }
+  const test::TempDir dir;
+  EXPECT_EQ(ReadPods(dir.Write("pods.json", list.dump())).value().size(), 250);
+}
+
 TEST(Manifests, ABadEditLeavesThePodsAsTheyWere) {
   const test::TempDir dir;
   dir.Write("a.yaml", Manifest("a", "1Gi"));

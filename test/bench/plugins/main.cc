@@ -2,6 +2,7 @@
 // the same messages; and the time from a plugin's wake-up to the Eviction being sent.
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
+#include <grpcpp/grpcpp.h>
 
 #include <nlohmann/json.hpp>
 
