@@ -7,13 +7,15 @@ namespace {
 class Cluster final : public Action {
  public:
   void Bind(Arguments& arguments) override {
-    arguments.Option("--config", &options_.config_path, "The config file; it is followed for changes");
+    arguments.Option("--config", &options_.config_path,
+                     "The config file; it is followed for changes");
     arguments.Option("--kubeconfig", &options_.kubeconfig, "Instead of the pod's service account");
     arguments.Option("--namespace", &options_.ns, "Where Spillway is installed");
     arguments.Environment("POD_NAMESPACE");
     arguments.Option("--name", &options_.name, "This replica's name; by default the host name");
     arguments.Environment("POD_NAME");
-    arguments.Option("--webhook-address", &options_.webhook_address, "Serves the webhooks, over TLS");
+    arguments.Option("--webhook-address", &options_.webhook_address,
+                     "Serves the webhooks, over TLS");
     arguments.Option("--metrics-address", &options_.metrics_address,
                      "Serves /healthz, /readyz and /metrics");
     arguments.AdminSocket(&options_.admin_socket);

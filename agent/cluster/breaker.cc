@@ -6,12 +6,14 @@ namespace spillway::cluster {
 
 void BreakerConfig::Describe(Fields& fields) {
   fields.Bool("enabled", &enabled, "Whether the breaker may open.");
-  fields.Int("percent", &percent, "It opens when this share of the nodes is under pressure.", 1, 100);
+  fields.Int("percent", &percent, "It opens when this share of the nodes is under pressure.", 1,
+             100);
   fields.Int("minNodes", &min_nodes, "It never opens for fewer nodes than this.", 1);
   fields.Duration("closeAfter", &close_after, "It closes after this long below those marks.");
 }
 
-Breaker NextBreaker(Breaker breaker, const Fleet& fleet, const BreakerConfig& config, absl::Time now) {
+Breaker NextBreaker(Breaker breaker, const Fleet& fleet, const BreakerConfig& config,
+                    absl::Time now) {
   if (!config.enabled) return {};
   if (fleet.under_pressure >= config.min_nodes &&
       fleet.under_pressure * 100 >= fleet.nodes * config.percent) {

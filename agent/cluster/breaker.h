@@ -31,6 +31,7 @@ struct Breaker {
   absl::Time closes_at = absl::InfiniteFuture();
 };
 
-Breaker NextBreaker(Breaker breaker, const Fleet& fleet, const BreakerConfig& config, absl::Time now);
+Breaker NextBreaker(Breaker breaker, const Fleet& fleet, const BreakerConfig& config,
+                    absl::Time now);
 
 }  // namespace spillway::cluster

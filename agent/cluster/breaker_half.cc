@@ -29,7 +29,9 @@ class BreakerHalf final : public module::ClusterHalf {
  public:
   explicit BreakerHalf(const module::ClusterContext& context) : context_(context) {}
 
-  void ApplyConfig(const config::Snapshot& config) override { config_.Set(config.Get<BreakerConfig>()); }
+  void ApplyConfig(const config::Snapshot& config) override {
+    config_.Set(config.Get<BreakerConfig>());
+  }
 
   void Lead(kube::Term& term) override {
     module::Guarded<Breaker> current(Stored());
@@ -50,7 +52,8 @@ class BreakerHalf final : public module::ClusterHalf {
       context_.metrics->Set(kUnderPressure, {}, fleet.under_pressure);
       if (after.open == before.open) continue;
       Announce(after);
-      for (const auto& node : context_.spillway_nodes->List()) queue.Add(kube::Text(*node, "metadata.name"));
+      for (const auto& node : context_.spillway_nodes->List())
+        queue.Add(kube::Text(*node, "metadata.name"));
     } while (kube::SleepFor(absl::Milliseconds(500), term.stop_token()));
     context_.metrics->Forget(kOpen);
     context_.metrics->Forget(kUnderPressure);
@@ -66,7 +69,8 @@ class BreakerHalf final : public module::ClusterHalf {
   // The last leader's word.
   Breaker Stored() const {
     for (const auto& node : context_.spillway_nodes->List()) {
-      if (kube::Flag(*node, "spec.breaker.open")) return {true, kube::Text(*node, "spec.breaker.reason")};
+      if (kube::Flag(*node, "spec.breaker.open"))
+        return {true, kube::Text(*node, "spec.breaker.reason")};
     }
     return {};
   }
@@ -87,16 +91,17 @@ class BreakerHalf final : public module::ClusterHalf {
   absl::Status Tell(kube::Client& client, const std::string& name, const Breaker& breaker) const {
     const auto node = context_.spillway_nodes->Get(name);
     if (!node || kube::Flag(*node, "spec.breaker.open") == breaker.open) return absl::OkStatus();
-    const kube::Response response =
-        client.Patch(kube::kSpillwayNodes.Path("", name), kube::kMergePatch,
-                     {{"spec", {{"breaker", {{"open", breaker.open}, {"reason", breaker.reason}}}}}});
+    const kube::Response response = client.Patch(
+        kube::kSpillwayNodes.Path("", name), kube::kMergePatch,
+        {{"spec", {{"breaker", {{"open", breaker.open}, {"reason", breaker.reason}}}}}});
     return response.Gone() ? absl::OkStatus() : response.status();
   }
 
   void Announce(const Breaker& breaker) const {
     const std::string message =
-        breaker.open ? breaker.reason + ". Agents now lift their taints and evict only growers. "
-                                        "Check eviction.memory in the config, and the cluster's capacity."
+        breaker.open ? breaker.reason +
+                           ". Agents now lift their taints and evict only growers. "
+                           "Check eviction.memory in the config, and the cluster's capacity."
                      : "Memory pressure is no longer widespread. Agents act as configured again.";
     log::Write(breaker.open ? log::Level::kWarning : log::Level::kInfo, message);
     context_.events->Record({.object = {"apps/v1", "Deployment", context_.ns, "spillway-cluster"},
@@ -112,9 +117,10 @@ class BreakerHalf final : public module::ClusterHalf {
 const config::Section<BreakerConfig> kSection(
     "breaker", "The fleet breaker, which holds eviction back when many nodes are under pressure.");
 
-const module::ClusterHalfRegistration kRegistration("breaker", [](const module::ClusterContext& context) {
-  return std::make_unique<BreakerHalf>(context);
-});
+const module::ClusterHalfRegistration kRegistration("breaker",
+                                                    [](const module::ClusterContext& context) {
+                                                      return std::make_unique<BreakerHalf>(context);
+                                                    });
 
 }  // namespace
 }  // namespace spillway::cluster

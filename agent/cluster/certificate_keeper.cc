@@ -2,6 +2,7 @@
 
 #include <absl/strings/escaping.h>
 #include <absl/time/clock.h>
+#include <unistd.h>
 
 #include <nlohmann/json.hpp>
 
@@ -15,8 +16,10 @@ namespace {
 using kube::Json;
 
 constexpr char kSecret[] = "spillway-webhook-tls";
+constexpr size_t kTokenBytes = 16;
 constexpr char kConfiguration[] = "spillway";
-constexpr kube::Resource kMutating{"admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations"};
+constexpr kube::Resource kMutating{"admissionregistration.k8s.io/v1",
+                                   "mutatingwebhookconfigurations"};
 constexpr kube::Resource kValidating{"admissionregistration.k8s.io/v1",
                                      "validatingwebhookconfigurations"};
 constexpr Metric kExpiry = {"spillway_webhook_certificate_expiry_timestamp_seconds",
@@ -26,17 +29,31 @@ kube::Query Named(kube::Resource resource, const std::string& ns, const std::str
   return {.resource = resource, .ns = ns, .field_selector = "metadata.name=" + name};
 }
 
+absl::StatusOr<std::string> NewToken() {
+  std::string bytes(kTokenBytes, 0);
+  if (getentropy(bytes.data(), bytes.size()) != 0) return absl::ErrnoToStatus(errno, "getentropy");
+  return absl::BytesToHexString(bytes);
+}
+
 // Returns whether the bundle was there already. A configuration that has been deleted, as the
 // first step of an uninstall, is never made again.
 absl::StatusOr<bool> Publish(kube::Client& client, kube::Resource resource,
-                             const kube::Cache<Json>& cache, const std::string& bundle) {
+                             const kube::Cache<Json>& cache, const std::string& bundle,
+                             const std::string& token) {
   const std::shared_ptr<const Json> configuration = cache.Get(kConfiguration);
   if (!configuration) return cache.synced();
   const std::string encoded = absl::Base64Escape(bundle);
   Json stale = Json::array();
   for (const Json& webhook : kube::Items(*configuration, "webhooks")) {
-    if (kube::Text(webhook, "clientConfig.caBundle") == encoded) continue;
-    stale.push_back({{"name", kube::Text(webhook, "name")}, {"clientConfig", {{"caBundle", encoded}}}});
+    const std::string name = kube::Text(webhook, "name");
+    Json wanted = kube::At(webhook, "clientConfig");
+    wanted["caBundle"] = encoded;
+    if (const std::string path = kube::Text(wanted, "service.path");
+        wanted.contains("service") && (path.empty() || path.starts_with(kSecretPathPrefix))) {
+      wanted["service"]["path"] = SecretPath(token, name);
+    }
+    if (wanted != kube::At(webhook, "clientConfig"))
+      stale.push_back({{"name", name}, {"clientConfig", wanted}});
   }
   if (stale.empty()) return true;
   const Json patch = {
@@ -49,20 +66,28 @@ absl::StatusOr<bool> Publish(kube::Client& client, kube::Resource resource,
 
 }  // namespace
 
-CertificateKeeper::CertificateKeeper(const module::ClusterContext& context, HttpServer& server)
+CertificateKeeper::CertificateKeeper(const module::ClusterContext& context, HttpServer& server,
+                                     WebhookRouter& router)
     : context_(context),
       server_(server),
       host_("spillway-webhook." + context.ns + ".svc"),
       secrets_(*context.client, Named(kube::kSecrets, context.ns, kSecret),
                kube::FromJson<Secret>(ReadSecret)),
-      subscription_(secrets_.Subscribe([this](const auto&, const auto& secret) {
-        if (secret) Load(secret->certificates);
+      subscription_(secrets_.Subscribe([this, &router](const auto&, const auto& secret) {
+        if (!secret) return;
+        if (!secret->token.empty()) router.SetToken(secret->token);
+        Load(secret->certificates);
       })) {}
 
 CertificateKeeper::Secret CertificateKeeper::ReadSecret(const Json& json) {
   std::map<std::string, std::string> data;
-  for (const auto& [key, value] : kube::TextMap(json, "data")) absl::Base64Unescape(value, &data[key]);
+  for (const auto& [key, value] : kube::TextMap(json, "data"))
+    absl::Base64Unescape(value, &data[key]);
+  const std::string& token = data["path-token"];
+  const bool good_token = token.size() == 2 * kTokenBytes &&
+                          token.find_first_not_of("0123456789abcdef") == std::string::npos;
   return {kube::Text(json, "metadata.resourceVersion"),
+          good_token ? token : "",
           {data["ca.crt"],
            {data["tls.crt"], data["tls.key"]},
            {data["next.crt"], data["next.key"]},
@@ -97,7 +122,9 @@ absl::Status CertificateKeeper::Store(kube::Client& client, const Secret& secret
                                       bool published) const {
   SPILLWAY_ASSIGN_OR_RETURN(const Certificates next,
                             Advance(secret.certificates, host_, published, absl::Now()));
-  if (next == secret.certificates) return absl::OkStatus();
+  if (next == secret.certificates && !secret.token.empty()) return absl::OkStatus();
+  SPILLWAY_ASSIGN_OR_RETURN(const std::string token,
+                            secret.token.empty() ? NewToken() : secret.token);
   const auto encode = [](const std::string& text) {
     return text.empty() ? Json() : Json(absl::Base64Escape(text));
   };
@@ -106,6 +133,7 @@ absl::Status CertificateKeeper::Store(kube::Client& client, const Secret& secret
       {"metadata", {{"resourceVersion", secret.resource_version}}},
       {"data",
        {{"ca.crt", encode(next.bundle)},
+        {"path-token", encode(token)},
         {"tls.crt", encode(next.serving.certificate)},
         {"tls.key", encode(next.serving.key)},
         {"next.crt", encode(next.next.certificate)},
@@ -120,7 +148,8 @@ absl::Status CertificateKeeper::Store(kube::Client& client, const Secret& secret
 void CertificateKeeper::Lead(kube::Term& term) {
   kube::WorkQueue queue({absl::Milliseconds(50), absl::Seconds(10)});
   const kube::Informer<Json> mutating(term, Named(kMutating, "", kConfiguration), kube::AsJson());
-  const kube::Informer<Json> validating(term, Named(kValidating, "", kConfiguration), kube::AsJson());
+  const kube::Informer<Json> validating(term, Named(kValidating, "", kConfiguration),
+                                        kube::AsJson());
   const auto changed = [&](const auto&, const auto&) { queue.Add(kSecret); };
   const kube::Subscription subscriptions[] = {
       secrets_.Subscribe(changed), mutating.Subscribe(changed), validating.Subscribe(changed)};
@@ -130,11 +159,13 @@ void CertificateKeeper::Lead(kube::Term& term) {
     const auto secret = secrets_.Get(context_.ns, kSecret);
     if (!secret) return absl::OkStatus();
     const Certificates& stored = secret->certificates;
-    if (!Verify(stored.serving, stored.bundle, host_, absl::Now()).ok()) {
+    if (secret->token.empty() || !Verify(stored.serving, stored.bundle, host_, absl::Now()).ok()) {
       return Store(term, *secret, false);
     }
-    SPILLWAY_ASSIGN_OR_RETURN(const bool first, Publish(term, kMutating, mutating, stored.bundle));
-    SPILLWAY_ASSIGN_OR_RETURN(const bool second, Publish(term, kValidating, validating, stored.bundle));
+    SPILLWAY_ASSIGN_OR_RETURN(const bool first,
+                              Publish(term, kMutating, mutating, stored.bundle, secret->token));
+    SPILLWAY_ASSIGN_OR_RETURN(const bool second,
+                              Publish(term, kValidating, validating, stored.bundle, secret->token));
     return Store(term, *secret, first && second);
   });
   kube::AwaitStop(term.stop_token());

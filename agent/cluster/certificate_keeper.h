@@ -1,4 +1,5 @@
-// Keeps the webhook's Secret, its caBundles and this replica's TLS server in step.
+// Keeps the webhook's Secret, the configurations' caBundles and secret paths, and this replica's
+// TLS server in step.
 #pragma once
 
 #include <absl/synchronization/mutex.h>
@@ -8,6 +9,7 @@
 
 #include "agent/base/http_server.h"
 #include "agent/cluster/certificates.h"
+#include "agent/cluster/webhook_router.h"
 #include "agent/kube/informer.h"
 #include "agent/module/cluster_half.h"
 
@@ -15,8 +17,9 @@ namespace spillway::cluster {
 
 class CertificateKeeper final : public module::ClusterHalf {
  public:
-  // Loads each certificate that the Secret comes to hold into `server`, which must outlive this.
-  CertificateKeeper(const module::ClusterContext& context, HttpServer& server);
+  // Loads what the Secret comes to hold into `server` and `router`, which must outlive this.
+  CertificateKeeper(const module::ClusterContext& context, HttpServer& server,
+                    WebhookRouter& router);
 
   void ApplyConfig(const config::Snapshot&) override {}
   void Lead(kube::Term& term) override;
@@ -27,6 +30,7 @@ class CertificateKeeper final : public module::ClusterHalf {
  private:
   struct Secret {
     std::string resource_version;
+    std::string token;  // Of the secret paths. Empty if it is missing or malformed.
     Certificates certificates;
   };
 

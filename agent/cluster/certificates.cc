@@ -35,7 +35,8 @@ int NoPassword(char*, int, int, void*) { return -1; }
 std::vector<Certificate> ReadCertificates(const std::string& pem) {
   const Bio bio = Reader(pem);
   std::vector<Certificate> all;
-  while (X509* one = PEM_read_bio_X509(bio.get(), nullptr, NoPassword, nullptr)) all.emplace_back(one);
+  while (X509* one = PEM_read_bio_X509(bio.get(), nullptr, NoPassword, nullptr))
+    all.emplace_back(one);
   ERR_clear_error();
   return all;
 }
@@ -76,15 +77,16 @@ absl::StatusOr<Signed> Sign(const std::string& name, const std::map<int, std::st
   if (!issuer) issuer = &made;
   X509* x509 = made.certificate.get();
   const std::unique_ptr<BIGNUM, Deleter<BN_free>> serial(BN_new());
-  bool ok = made.key && X509_set_version(x509, X509_VERSION_3) &&
-            BN_rand(serial.get(), 127, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) &&
-            BN_to_ASN1_INTEGER(serial.get(), X509_get_serialNumber(x509)) &&
-            ASN1_TIME_set(X509_getm_notBefore(x509), absl::ToTimeT(now - kBackdate)) &&
-            ASN1_TIME_set(X509_getm_notAfter(x509), absl::ToTimeT(now + kCertificateLife)) &&
-            X509_NAME_add_entry_by_txt(X509_get_subject_name(x509), "CN", MBSTRING_ASC,
-                                       reinterpret_cast<const unsigned char*>(name.c_str()), -1, -1, 0) &&
-            X509_set_issuer_name(x509, X509_get_subject_name(issuer->certificate.get())) &&
-            X509_set_pubkey(x509, made.key.get());
+  bool ok =
+      made.key && X509_set_version(x509, X509_VERSION_3) &&
+      BN_rand(serial.get(), 127, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) &&
+      BN_to_ASN1_INTEGER(serial.get(), X509_get_serialNumber(x509)) &&
+      ASN1_TIME_set(X509_getm_notBefore(x509), absl::ToTimeT(now - kBackdate)) &&
+      ASN1_TIME_set(X509_getm_notAfter(x509), absl::ToTimeT(now + kCertificateLife)) &&
+      X509_NAME_add_entry_by_txt(X509_get_subject_name(x509), "CN", MBSTRING_ASC,
+                                 reinterpret_cast<const unsigned char*>(name.c_str()), -1, -1, 0) &&
+      X509_set_issuer_name(x509, X509_get_subject_name(issuer->certificate.get())) &&
+      X509_set_pubkey(x509, made.key.get());
   X509V3_CTX context = {};
   X509V3_set_ctx(&context, issuer->certificate.get(), x509, nullptr, nullptr, 0);
   for (const auto& [nid, value] : extensions) {
@@ -104,14 +106,13 @@ absl::StatusOr<KeyPair> Issue(const std::string& host, std::string& bundle, absl
                                   {NID_key_usage, "critical,keyCertSign"},
                                   {NID_subject_key_identifier, "hash"}},
                                  nullptr, now));
-  SPILLWAY_ASSIGN_OR_RETURN(const Signed leaf,
-                            Sign("spillway-webhook",
-                                 {{NID_basic_constraints, "critical,CA:FALSE"},
-                                  {NID_key_usage, "critical,digitalSignature"},
-                                  {NID_ext_key_usage, "serverAuth"},
-                                  {NID_authority_key_identifier, "keyid"},
-                                  {NID_subject_alt_name, "DNS:" + host}},
-                                 &ca, now));
+  SPILLWAY_ASSIGN_OR_RETURN(const Signed leaf, Sign("spillway-webhook",
+                                                    {{NID_basic_constraints, "critical,CA:FALSE"},
+                                                     {NID_key_usage, "critical,digitalSignature"},
+                                                     {NID_ext_key_usage, "serverAuth"},
+                                                     {NID_authority_key_identifier, "keyid"},
+                                                     {NID_subject_alt_name, "DNS:" + host}},
+                                                    &ca, now));
   bundle += ToPem(ca.certificate);
   return KeyPair{ToPem(leaf.certificate), ToPem(leaf.key)};
 }

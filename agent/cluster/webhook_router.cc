@@ -2,6 +2,7 @@
 
 #include <absl/strings/escaping.h>
 #include <absl/time/clock.h>
+#include <openssl/crypto.h>
 
 #include <nlohmann/json.hpp>
 #include <set>
@@ -16,7 +17,7 @@ using kube::Json;
 
 constexpr char kApiVersion[] = "admission.k8s.io/v1";
 constexpr Metric kReviews = {"spillway_webhook_reviews_total",
-                             "Admission reviews, by path and outcome."};
+                             "Admission reviews, by webhook and outcome."};
 constexpr Metric kLatency = {"spillway_webhook_review_seconds",
                              "Time to answer an admission review, holds included."};
 
@@ -45,26 +46,37 @@ const char* Outcome(const module::AdmissionAnswer& answer) {
 
 }  // namespace
 
-void WebhookRouter::Add(const std::string& path, module::Webhook webhook) {
+void WebhookRouter::Add(const std::string& key, module::Webhook webhook) {
   const absl::MutexLock lock(&mutex_);
-  webhooks_[path] = std::move(webhook);
+  webhooks_[key] = std::move(webhook);
+}
+
+void WebhookRouter::SetToken(std::string token) {
+  const absl::MutexLock lock(&mutex_);
+  token_ = std::move(token);
+}
+
+std::pair<std::string, module::Webhook> WebhookRouter::Find(const std::string& path) {
+  const absl::MutexLock lock(&mutex_);
+  for (const auto& [key, webhook] : webhooks_) {
+    if (!key.starts_with('/') && token_.empty()) continue;
+    const std::string own = key.starts_with('/') ? key : SecretPath(token_, key);
+    if (own.size() == path.size() && CRYPTO_memcmp(own.data(), path.data(), own.size()) == 0)
+      return {key, webhook};
+  }
+  return {};
 }
 
 void WebhookRouter::Handle(const HttpRequest& request, const HttpServer::Reply& reply) {
   const absl::Time began = SteadyNow();
-  module::Webhook webhook;
-  {
-    const absl::MutexLock lock(&mutex_);
-    if (const auto found = webhooks_.find(request.path); found != webhooks_.end())
-      webhook = found->second;
-  }
+  const auto [key, webhook] = Find(request.path);
   if (!webhook) return reply({404, "no webhook has this path\n"});
   if (request.method != "POST") return reply({405, "POST an AdmissionReview\n"});
   const auto review = std::make_shared<const Json>(kube::ParseJson(request.body));
   const Json& json = kube::At(*review, "request");
   const std::string uid = kube::Text(json, "uid");
   if (kube::Text(*review, "apiVersion") != kApiVersion || uid.empty()) {
-    metrics_.Count(kReviews, {{"path", request.path}, {"outcome", "malformed"}});
+    metrics_.Count(kReviews, {{"webhook", key}, {"outcome", "malformed"}});
     return reply(
         {400, "the body is not an admission.k8s.io/v1 AdmissionReview with a request.uid\n"});
   }
@@ -79,10 +91,10 @@ void WebhookRouter::Handle(const HttpRequest& request, const HttpServer::Reply& 
        .user = kube::Text(json, "userInfo.username"),
        .dry_run = kube::Flag(json, "dryRun"),
        .json = {review, &json}},
-      [this, reply, uid, began, path = request.path](const module::AdmissionAnswer& answer) {
+      [this, reply, uid, began, name = key](const module::AdmissionAnswer& answer) {
         reply({.body = Review(uid, answer), .content_type = kube::kJson, .close = closing_});
-        metrics_.Count(kReviews, {{"path", path}, {"outcome", Outcome(answer)}});
-        metrics_.Observe(kLatency, {{"path", path}}, absl::ToDoubleSeconds(SteadyNow() - began));
+        metrics_.Count(kReviews, {{"webhook", name}, {"outcome", Outcome(answer)}});
+        metrics_.Observe(kLatency, {{"webhook", name}}, absl::ToDoubleSeconds(SteadyNow() - began));
         const absl::MutexLock lock(&mutex_);
         --open_;
         last_answer_ = SteadyNow();

@@ -21,12 +21,14 @@ constexpr kube::Backoff kConflictBackoff{absl::Milliseconds(5), absl::Millisecon
 
 absl::Status Refusal(const std::string& budget, absl::string_view why) {
   // Tools look for the first sentence, which is the API server's.
-  return absl::ResourceExhaustedError(absl::StrCat(
-      "Cannot evict pod as it would violate the pod's disruption budget. The budget ", budget, " ", why, "."));
+  return absl::ResourceExhaustedError(
+      absl::StrCat("Cannot evict pod as it would violate the pod's disruption budget. The budget ",
+                   budget, " ", why, "."));
 }
 
 // Aborted on a conflict.
-absl::Status ReserveOnce(kube::Client& client, const Budgets& budgets, const Pod& pod, bool may_refuse) {
+absl::Status ReserveOnce(kube::Client& client, const Budgets& budgets, const Pod& pod,
+                         bool may_refuse) {
   for (const auto& budget : budgets) {
     if (budget->disrupted.contains(pod.metadata().name())) continue;
     if (may_refuse) SPILLWAY_RETURN_IF_ERROR(CheckAffordable(*budget));
@@ -43,7 +45,8 @@ Budget ReadBudget(const kube::Json& json) {
                    kube::Text(json, "metadata.name"),
                    kube::Text(json, "metadata.resourceVersion"),
                    traffic::Selector::FromJson(kube::At(json, "spec.selector")),
-                   kube::Integer(json, "status.observedGeneration") >= kube::Integer(json, "metadata.generation"),
+                   kube::Integer(json, "status.observedGeneration") >=
+                       kube::Integer(json, "metadata.generation"),
                    static_cast<int>(kube::Integer(json, "status.disruptionsAllowed"))};
   for (const auto& [pod, time] : kube::TextMap(json, "status.disruptedPods")) {
     budget.disrupted[pod] = kube::ParseTimestamp(time).value_or(absl::InfinitePast());
@@ -58,24 +61,28 @@ Budgets Covering(Budgets budgets, const Pod& pod) {
 }
 
 absl::StatusOr<Budgets> FetchBudgets(kube::Client& client, const Pod& pod) {
-  SPILLWAY_ASSIGN_OR_RETURN(Budgets all, kube::ListAll(client, {.resource = kBudgets, .ns = pod.metadata().namespace_()},
-                                                       kube::FromJson<Budget>(ReadBudget)));
+  SPILLWAY_ASSIGN_OR_RETURN(
+      Budgets all, kube::ListAll(client, {.resource = kBudgets, .ns = pod.metadata().namespace_()},
+                                 kube::FromJson<Budget>(ReadBudget)));
   return Covering(std::move(all), pod);
 }
 
 absl::Status CheckAffordable(const Budget& budget) {
   if (!budget.observed) return Refusal(budget.name, "is still being processed");
   if (budget.allowed < 1) return Refusal(budget.name, "allows no disruption now");
-  if (budget.disrupted.size() > kMaxEntries) return Refusal(budget.name, "has too many unconfirmed evictions");
+  if (budget.disrupted.size() > kMaxEntries)
+    return Refusal(budget.name, "has too many unconfirmed evictions");
   return absl::OkStatus();
 }
 
 kube::Response Charge(kube::Client& client, const Budget& budget, const Pod& pod, absl::Time now) {
   const std::string& name = pod.metadata().name();
   kube::Json status = {{"disruptedPods", {{name, kube::FormatTimestamp(now)}}}};
-  if (!budget.disrupted.contains(name)) status["disruptionsAllowed"] = std::max(budget.allowed - 1, 0);
-  return client.Patch(kBudgets.Path(budget.ns, budget.name, "status"), kube::kMergePatch,
-                      {{"metadata", {{"resourceVersion", budget.resource_version}}}, {"status", status}});
+  if (!budget.disrupted.contains(name))
+    status["disruptionsAllowed"] = std::max(budget.allowed - 1, 0);
+  return client.Patch(
+      kBudgets.Path(budget.ns, budget.name, "status"), kube::kMergePatch,
+      {{"metadata", {{"resourceVersion", budget.resource_version}}}, {"status", status}});
 }
 
 absl::Status Reserve(kube::Client& client, Budgets budgets, const Pod& pod, podstate::Cause cause) {

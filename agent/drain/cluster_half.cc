@@ -25,18 +25,23 @@ class ClusterHalf final : public module::ClusterHalf {
       : context_(context),
         traffic_(traffic::ClusterTraffic::Of(context)),
         budgets_(*context.client, {.resource = kBudgets}, kube::FromJson<Budget>(ReadBudget)),
-        policies_(*context.client, {.resource = kPolicies}, kube::FromJson<NetworkPolicy>(ReadNetworkPolicy)),
-        interceptor_({context, &traffic_, &budgets_, &policies_, [this] { return config_.Get(); }}) {}
+        policies_(*context.client, {.resource = kPolicies},
+                  kube::FromJson<NetworkPolicy>(ReadNetworkPolicy)),
+        interceptor_(
+            {context, &traffic_, &budgets_, &policies_, [this] { return config_.Get(); }}) {}
 
-  void ApplyConfig(const config::Snapshot& config) override { config_.Set(config.Get<traffic::DrainConfig>()); }
+  void ApplyConfig(const config::Snapshot& config) override {
+    config_.Set(config.Get<traffic::DrainConfig>());
+  }
 
   bool Synced() const override { return budgets_.synced() && policies_.synced(); }
 
   std::map<std::string, module::Webhook> Webhooks() override {
-    const module::Webhook review = [this](const module::Admission& admission, const module::Answer& answer) {
+    const module::Webhook review = [this](const module::Admission& admission,
+                                          const module::Answer& answer) {
       interceptor_.Review(admission, answer);
     };
-    return {{"/pods/delete", review}, {"/pods/evict", review}};
+    return {{"delete.spillway.dev", review}, {"eviction.spillway.dev", review}};
   }
 
   // Even with no Service yet: one may come later, and a gate cannot.
@@ -46,10 +51,14 @@ class ClusterHalf final : public module::ClusterHalf {
   }
 
   void Lead(kube::Term& term) override {
-    const Releaser takeover({&term, context_.pods, context_.events, context_.metrics, [this] { return config_.Get(); }});
-    const kube::Informer<Slice> slices(term, {.resource = kSlices}, kube::FromJson<Slice>(ReadSlice));
+    const Releaser takeover({&term, context_.pods, context_.events, context_.metrics,
+                             [this] { return config_.Get(); }});
+    const kube::Informer<Slice> slices(term, {.resource = kSlices},
+                                       kube::FromJson<Slice>(ReadSlice));
     // A slice that is not listed yet would look like one that the pod has left.
-    if (!slices.WaitForSync(absl::InfiniteDuration(), term.stop_token()) || !traffic_.AwaitSync(term.stop_token())) return;
+    if (!slices.WaitForSync(absl::InfiniteDuration(), term.stop_token()) ||
+        !traffic_.AwaitSync(term.stop_token()))
+      return;
 
     kube::WorkQueue queue;
     const auto consider = [&](const PodPtr& pod) {
@@ -57,11 +66,13 @@ class ClusterHalf final : public module::ClusterHalf {
     };
     const kube::Subscription subscriptions[] = {
         context_.pods->Subscribe([&](const PodPtr&, const PodPtr& pod) { consider(pod); }),
-        traffic_.readings().Subscribe([&](const std::string& key) { consider(context_.pods->Get(key)); }),
+        traffic_.readings().Subscribe(
+            [&](const std::string& key) { consider(context_.pods->Get(key)); }),
         slices.Subscribe([&](const auto& before, const auto& after) {
           for (const auto& slice : {before, after}) {
             if (!slice) continue;
-            for (const auto& [uid, name] : slice->serving) consider(context_.pods->Get(slice->ns, name));
+            for (const auto& [uid, name] : slice->serving)
+              consider(context_.pods->Get(slice->ns, name));
           }
         })};
     const kube::Workers workers("drain verdicts", queue, 8, [&](const std::string& key) {
@@ -79,7 +90,8 @@ class ClusterHalf final : public module::ClusterHalf {
   std::vector<module::Note> Status() const override {
     std::vector<module::Note> notes = SummarizeDrains(context_.pods->List(), config_.Get());
     for (const absl::Status& health : {budgets_.health(), policies_.health()}) {
-      if (!health.ok()) notes.push_back({absl::StrCat("a watch is failing: ", health.message()), true});
+      if (!health.ok())
+        notes.push_back({absl::StrCat("a watch is failing: ", health.message()), true});
     }
     return notes;
   }
@@ -89,29 +101,34 @@ class ClusterHalf final : public module::ClusterHalf {
     if (!notes.empty() || IsTerminating(pod)) return notes;
     if (!config_.Get().enabled) return {{"would not be drained: drain.enabled is false"}};
     if (!traffic_.NamespaceOf(pod.metadata().namespace_()).enabled) {
-      return {{absl::StrCat("would not be drained: its namespace lacks the label ", podstate::kTrafficLabel, "=enabled")}};
+      return {{absl::StrCat("would not be drained: its namespace lacks the label ",
+                            podstate::kTrafficLabel, "=enabled")}};
     }
-    return {{traffic_.ExposureOf(pod).exposed() ? "exposed, and not draining" : "would not be drained: no Service selects it"}};
+    return {{traffic_.ExposureOf(pod).exposed() ? "exposed, and not draining"
+                                                : "would not be drained: no Service selects it"}};
   }
 
  private:
   absl::Status WriteVerdict(kube::Client& client, const Pod& pod, const podstate::Drain& drain,
                             const kube::Cache<Slice>& slices) const {
-    Evidence evidence = {.exposure = traffic_.ExposureOf(pod), .slices = slices.List(pod.metadata().namespace_())};
+    Evidence evidence = {.exposure = traffic_.ExposureOf(pod),
+                         .slices = slices.List(pod.metadata().namespace_())};
     for (const traffic::Membership& membership : evidence.exposure.memberships) {
       evidence.readings.push_back(traffic_.readings().Find(pod, membership));
     }
     const podstate::DrainVerdict verdict = Judge(pod, drain, evidence, absl::Now());
     if (verdict == drain.verdict) return absl::OkStatus();
     return podstate::UnlessOutdated(podstate::PatchMetadata(
-        client, pod, {{"annotations", {{podstate::kDrainVerdict, podstate::Encode(verdict, drain.record)}}}}));
+        client, pod,
+        {{"annotations", {{podstate::kDrainVerdict, podstate::Encode(verdict, drain.record)}}}}));
   }
 
   absl::Status RenewBudgets(kube::Client& client, const Pod& pod) const {
     const absl::Time now = absl::Now();
     absl::Status status;
     for (const auto& budget : Covering(budgets_.List(pod.metadata().namespace_()), pod)) {
-      if (NeedsRenewal(*budget, pod, now)) status.Update(podstate::UnlessOutdated(Charge(client, *budget, pod, now)));
+      if (NeedsRenewal(*budget, pod, now))
+        status.Update(podstate::UnlessOutdated(Charge(client, *budget, pod, now)));
     }
     return status;
   }
@@ -124,9 +141,10 @@ class ClusterHalf final : public module::ClusterHalf {
   Interceptor interceptor_;
 };
 
-const module::ClusterHalfRegistration kRegistration("drain", [](const module::ClusterContext& context) {
-  return std::make_unique<ClusterHalf>(context);
-});
+const module::ClusterHalfRegistration kRegistration("drain",
+                                                    [](const module::ClusterContext& context) {
+                                                      return std::make_unique<ClusterHalf>(context);
+                                                    });
 
 }  // namespace
 }  // namespace spillway::drain

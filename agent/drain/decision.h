@@ -41,7 +41,8 @@ enum class Decision {
 };
 
 // `pod` is null if it is missing.
-Decision Decide(const Attempt& attempt, const Pod* pod, const Surroundings& around, const traffic::DrainConfig& config);
+Decision Decide(const Attempt& attempt, const Pod* pod, const Surroundings& around,
+                const traffic::DrainConfig& config);
 
 bool IsDrainingNode(const corev1::Node& node, const traffic::DrainConfig& config);
 
@@ -50,7 +51,8 @@ bool Denies(const Attempt& attempt, bool node_draining, const traffic::DrainConf
 
 // Dated from the drain's start, because our own patch makes the API server repeat admission, and
 // all the repeats share one request's time limit.
-absl::Time HoldUntil(const podstate::Drain& drain, const traffic::DrainConfig& config, absl::Time now);
+absl::Time HoldUntil(const podstate::Drain& drain, const traffic::DrainConfig& config,
+                     absl::Time now);
 
 // The JSON patch that turns an Eviction into a dry run: the caller sees success, and the pod stays.
 std::string AbsorbPatch(const Attempt& attempt);

@@ -14,7 +14,8 @@ Holds::Holds(const kube::Cache<Pod>& pods) : pods_(pods) {
 void Holds::Add(const Pod& pod, absl::Duration limit, Condition early, std::function<void()> end) {
   {
     const absl::MutexLock lock(&mutex_);
-    holds_.push_back({FullName(pod), Uid(pod), SteadyNow() + limit, std::move(early), std::move(end)});
+    holds_.push_back(
+        {FullName(pod), Uid(pod), SteadyNow() + limit, std::move(early), std::move(end)});
   }
   loop_.Wake();
 }

@@ -24,8 +24,10 @@ constexpr int kMaxConflicts = 10;
 constexpr kube::Backoff kConflictBackoff{absl::Milliseconds(2), absl::Milliseconds(200), 1};
 
 constexpr Metric kStarted = {"spillway_drains_started_total", "Pods isolated, by cause."};
-constexpr Metric kSkipped = {"spillway_drains_skipped_total", "Exposed pods that went undrained, by reason."};
-constexpr Metric kRefused = {"spillway_drains_refused_total", "Evictions that a disruption budget refused."};
+constexpr Metric kSkipped = {"spillway_drains_skipped_total",
+                             "Exposed pods that went undrained, by reason."};
+constexpr Metric kRefused = {"spillway_drains_refused_total",
+                             "Evictions that a disruption budget refused."};
 
 // Null if it has gone.
 absl::StatusOr<Json> Fetch(kube::Client& client, const std::string& path) {
@@ -42,7 +44,8 @@ absl::Status ReadOwners(kube::Client& client, const Pod& pod, Ties& ties) {
   ties.replica_set = Selector::FromJson(kube::At(set, "spec.selector"));
   for (const Json& above : kube::Items(set, "metadata.ownerReferences")) {
     if (!kube::Flag(above, "controller") || kube::Text(above, "kind") != "Deployment") continue;
-    SPILLWAY_ASSIGN_OR_RETURN(const Json deployment, Fetch(client, kDeployments.Path(ns, kube::Text(above, "name"))));
+    SPILLWAY_ASSIGN_OR_RETURN(const Json deployment,
+                              Fetch(client, kDeployments.Path(ns, kube::Text(above, "name"))));
     ties.recreate = kube::Text(deployment, "spec.strategy.type") == "Recreate";
   }
   return absl::OkStatus();
@@ -53,7 +56,8 @@ absl::Status ReadOwners(kube::Client& client, const Pod& pod, Ties& ties) {
 Interceptor::Interceptor(Sources sources)
     : sources_(std::move(sources)),
       holds_(*context_.pods),
-      budget_changes_(sources_.budgets->Subscribe([this](const auto&, const auto&) { holds_.Recheck(); })) {}
+      budget_changes_(
+          sources_.budgets->Subscribe([this](const auto&, const auto&) { holds_.Recheck(); })) {}
 
 void Interceptor::Review(const module::Admission& admission, const module::Answer& answer) {
   Case review = {ReadAttempt(admission, context_), nullptr, sources_.config(), answer};
@@ -85,18 +89,22 @@ void Interceptor::Delay(const Case& review) {
   const absl::Time now = absl::Now();
   const absl::Duration limit = HoldUntil(drain, review.config, now) - now;
   if (review.attempt.cause == Cause::kEviction) {
-    // The dry run checks the budget again, and would refuse the caller who took its last disruption.
+    // The dry run checks the budget again, and would refuse the caller who took its last
+    // disruption.
     const auto affordable = [this](const Pod& current) {
-      return PassesDryRun(Covering(sources_.budgets->List(current.metadata().namespace_()), current), current);
+      return PassesDryRun(
+          Covering(sources_.budgets->List(current.metadata().namespace_()), current), current);
     };
-    return holds_.Add(pod, limit, affordable, [review] { review.answer({.json_patch = AbsorbPatch(review.attempt)}); });
+    return holds_.Add(pod, limit, affordable,
+                      [review] { review.answer({.json_patch = AbsorbPatch(review.attempt)}); });
   }
   const auto node = context_.nodes->Get(pod.spec().nodename());
   if (Denies(review.attempt, node && IsDrainingNode(*node, review.config), review.config)) {
-    return review.answer({403,
-                          absl::StrCat("the pod is draining, and Spillway will delete it once it is idle, by ",
-                                       kube::FormatTimestamp(drain.delete_at), " at the latest"),
-                          "Forbidden"});
+    return review.answer(
+        {403,
+         absl::StrCat("the pod is draining, and Spillway will delete it once it is idle, by ",
+                      kube::FormatTimestamp(drain.delete_at), " at the latest"),
+         "Forbidden"});
   }
   holds_.Add(pod, limit, nullptr, [answer = review.answer] { answer({}); });
 }
@@ -105,10 +113,12 @@ void Interceptor::Begin(Case review) {
   absl::Status status = TryToBegin(review);
   for (int conflicts = 0; absl::IsAborted(status) && conflicts < kMaxConflicts; ++conflicts) {
     absl::SleepFor(kConflictBackoff.Delay(conflicts));
-    const kube::Response response = context_.client->Get(podstate::PathOf(*review.pod), kube::kProtobuf);
+    const kube::Response response =
+        context_.client->Get(podstate::PathOf(*review.pod), kube::kProtobuf);
     absl::StatusOr<Pod> fresh = kube::Decode<Pod>(response);
     // A DELETE was meant for the pod that it was reviewed with, but an Eviction goes by name.
-    const bool replaced = fresh.ok() && Uid(*fresh) != Uid(*review.pod) && review.attempt.cause == Cause::kDelete;
+    const bool replaced =
+        fresh.ok() && Uid(*fresh) != Uid(*review.pod) && review.attempt.cause == Cause::kDelete;
     if (response.Gone() || replaced) return review.answer({});
     status = fresh.status();
     if (!status.ok()) break;
@@ -118,7 +128,8 @@ void Interceptor::Begin(Case review) {
   }
   if (status.ok()) return;
   if (review.config.ignore_error) return Skip(review, "error", status.message());
-  review.answer({500, absl::StrCat("Spillway could not drain the pod: ", status.message()), "InternalError"});
+  review.answer(
+      {500, absl::StrCat("Spillway could not drain the pod: ", status.message()), "InternalError"});
 }
 
 absl::Status Interceptor::TryToBegin(Case& review) {
@@ -148,10 +159,13 @@ absl::Status Interceptor::TryToBegin(Case& review) {
 
 absl::StatusOr<Ties> Interceptor::FindTies(const Case& review, const Budgets& budgets) const {
   const Pod& pod = *review.pod;
-  if (!sources_.policies->synced()) return absl::UnavailableError("the NetworkPolicies are not listed yet");
-  Ties ties = {.exposure = sources_.traffic->ExposureOf(pod),
-               .policies = PolicySelectors(sources_.policies->List(), sources_.traffic->NamespaceOf(pod.metadata().namespace_())),
-               .keep_labels = review.config.keep_labels};
+  if (!sources_.policies->synced())
+    return absl::UnavailableError("the NetworkPolicies are not listed yet");
+  Ties ties = {
+      .exposure = sources_.traffic->ExposureOf(pod),
+      .policies = PolicySelectors(sources_.policies->List(),
+                                  sources_.traffic->NamespaceOf(pod.metadata().namespace_())),
+      .keep_labels = review.config.keep_labels};
   for (const auto& budget : budgets) ties.budgets.push_back(budget->selector);
   SPILLWAY_RETURN_IF_ERROR(ReadOwners(*context_.client, pod, ties));
   return ties;
@@ -162,17 +176,18 @@ absl::Status Interceptor::Isolate(Case& review, const std::vector<std::string>& 
   const Attempt& attempt = review.attempt;
   const absl::Time now = absl::Now();
   const absl::Time delete_at = now + review.config.delete_after;
-  const podstate::DrainRecord record = {Uid(*pod), now, attempt.cause, Printable(attempt.user, 256), attempt.grace_seconds};
-  const kube::Response response =
-      podstate::PatchMetadata(*context_.client, *pod, IsolationPatch(*pod, remove, record, delete_at));
+  const podstate::DrainRecord record = {Uid(*pod), now, attempt.cause, Printable(attempt.user, 256),
+                                        attempt.grace_seconds};
+  const kube::Response response = podstate::PatchMetadata(
+      *context_.client, *pod, IsolationPatch(*pod, remove, record, delete_at));
   if (response.Gone()) return absl::AbortedError(response.message);
   SPILLWAY_ASSIGN_OR_RETURN(Pod isolated, kube::Decode<Pod>(response));
   review.pod = std::make_shared<Pod>(std::move(isolated));
 
   const std::string message = absl::StrCat(
       "Draining before the ", podstate::NameOf(attempt.cause), " that ", record.user, " asked for",
-      remove.empty() ? "" : "; labels removed: ", absl::StrJoin(remove, ", "), ". It stops once idle, by ",
-      kube::FormatTimestamp(delete_at), " at the latest.");
+      remove.empty() ? "" : "; labels removed: ", absl::StrJoin(remove, ", "),
+      ". It stops once idle, by ", kube::FormatTimestamp(delete_at), " at the latest.");
   log::Info(FullName(*pod), ": ", message);
   context_.events->Record({podstate::RefOf(*pod), false, "DrainStarted", message});
   context_.metrics->Count(kStarted, {{"cause", podstate::NameOf(attempt.cause)}});

@@ -28,8 +28,9 @@ NetworkPolicy ReadNetworkPolicy(const kube::Json& json);
 
 // The policies' pod selectors that apply to pods in `ns`. Another namespace's count too: a
 // database's policy there may be what lets the pod finish its requests.
-std::vector<Selector> PolicySelectors(const std::vector<std::shared_ptr<const NetworkPolicy>>& policies,
-                                      const traffic::Namespace& ns);
+std::vector<Selector> PolicySelectors(
+    const std::vector<std::shared_ptr<const NetworkPolicy>>& policies,
+    const traffic::Namespace& ns);
 
 // Everything that selects the pod, or cares whether it does.
 struct Ties {
@@ -46,7 +47,7 @@ struct Ties {
 absl::StatusOr<std::vector<std::string>> LabelsToRemove(const Pod& pod, const Ties& ties);
 
 // For podstate::PatchMetadata. It adds the owner that it removes to `record`.
-kube::Json IsolationPatch(const Pod& pod, const std::vector<std::string>& remove, podstate::DrainRecord record,
-                          absl::Time delete_at);
+kube::Json IsolationPatch(const Pod& pod, const std::vector<std::string>& remove,
+                          podstate::DrainRecord record, absl::Time delete_at);
 
 }  // namespace spillway::drain

@@ -12,13 +12,19 @@ namespace {
 
 constexpr size_t kMaxListed = 20;
 
-std::string DescribeConnections(const Pod& pod, const std::vector<int>& ports, const traffic::ConnectionCounter* connections) {
-  if (!connections) return "waiting for its connections to close; `spillway explain` on " + pod.spec().nodename() + " lists them";
+std::string DescribeConnections(const Pod& pod, const std::vector<int>& ports,
+                                const traffic::ConnectionCounter* connections) {
+  if (!connections)
+    return "waiting for its connections to close; `spillway explain` on " + pod.spec().nodename() +
+           " lists them";
   auto peers = connections->Peers(Uid(pod), ports);
-  if (!peers.ok()) return absl::StrCat("waiting, as its connections cannot be counted: ", peers.status().message());
+  if (!peers.ok())
+    return absl::StrCat("waiting, as its connections cannot be counted: ",
+                        peers.status().message());
   const size_t count = peers->size();
   peers->resize(std::min(count, kMaxListed));
-  return absl::StrCat("waiting for its connections to close: ", count, " open", count == 0 ? "" : ", from ", absl::StrJoin(*peers, ", "));
+  return absl::StrCat("waiting for its connections to close: ", count, " open",
+                      count == 0 ? "" : ", from ", absl::StrJoin(*peers, ", "));
 }
 
 }  // namespace
@@ -29,12 +35,14 @@ std::string DescribeWait(const Pod& pod, podstate::Drain drain, const traffic::D
   if (!drain.verdict) return "waiting for the leader's verdict";
   drain.delete_at = absl::InfiniteFuture();
   const absl::Time now = absl::Now();
-  const traffic::DrainProgress progress = traffic::NextDrainStep(drain, false, std::nullopt, config.settle, now);
+  const traffic::DrainProgress progress =
+      traffic::NextDrainStep(drain, false, std::nullopt, config.settle, now);
   switch (progress.step) {
     case traffic::DrainStep::kAwaitClear:
       return "waiting to leave " + absl::StrJoin(drain.verdict->waiting_for, ", ");
     case traffic::DrainStep::kSettle:
-      return "waiting " + FormatRoughly(progress.recheck_at - now) + " more for its balancers to settle";
+      return "waiting " + FormatRoughly(progress.recheck_at - now) +
+             " more for its balancers to settle";
     case traffic::DrainStep::kAwaitIdle:
       return DescribeConnections(pod, drain.verdict->ports, connections);
     default:
@@ -48,12 +56,14 @@ std::vector<module::Note> ExplainDrain(const Pod& pod, const traffic::DrainConfi
   if (!drain || IsTerminating(pod)) return {};
   const podstate::DrainRecord& record = drain->record;
   return {{absl::StrCat("draining since ", kube::FormatTimestamp(record.started_at), " for the ",
-                        podstate::NameOf(record.cause), " that ", record.user.empty() ? "Spillway" : record.user,
-                        " asked for, until ", kube::FormatTimestamp(drain->delete_at), " at the latest")},
+                        podstate::NameOf(record.cause), " that ",
+                        record.user.empty() ? "Spillway" : record.user, " asked for, until ",
+                        kube::FormatTimestamp(drain->delete_at), " at the latest")},
           {DescribeWait(pod, *drain, config, connections)}};
 }
 
-std::vector<module::Note> SummarizeDrains(const std::vector<PodPtr>& pods, const traffic::DrainConfig& config) {
+std::vector<module::Note> SummarizeDrains(const std::vector<PodPtr>& pods,
+                                          const traffic::DrainConfig& config) {
   std::vector<module::Note> notes(1);
   size_t count = 0;
   for (const PodPtr& pod : pods) {

@@ -20,6 +20,7 @@ std::vector<module::Note> ExplainDrain(const Pod& pod, const traffic::DrainConfi
                                        const traffic::ConnectionCounter* connections);
 
 // A count, and a line for each of the first few pods that drain.
-std::vector<module::Note> SummarizeDrains(const std::vector<PodPtr>& pods, const traffic::DrainConfig& config);
+std::vector<module::Note> SummarizeDrains(const std::vector<PodPtr>& pods,
+                                          const traffic::DrainConfig& config);
 
 }  // namespace spillway::drain

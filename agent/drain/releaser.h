@@ -50,7 +50,8 @@ class Releaser {
   absl::Status Reconcile(const std::string& key);
   absl::Status KeepGate(const Pod& pod, Memory& memory, absl::Duration lateness);
   absl::Status Advance(PodPtr pod, podstate::Drain& drain, const traffic::DrainConfig& config);
-  traffic::DrainProgress Progress(const Pod& pod, const podstate::Drain& drain, const traffic::DrainConfig& config) const;
+  traffic::DrainProgress Progress(const Pod& pod, const podstate::Drain& drain,
+                                  const traffic::DrainConfig& config) const;
   void Announce(const Pod& pod, const podstate::Drain& drain, traffic::DrainStep step) const;
   absl::Status Delete(const Pod& pod, const podstate::DrainRecord& record) const;
 

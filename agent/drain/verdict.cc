@@ -9,7 +9,8 @@ namespace spillway::drain {
 namespace {
 
 // Those of an earlier verdict stay, so that deleting the Service does not hide open connections.
-std::vector<int> PortsOf(const Pod& pod, const traffic::Exposure& exposure, const std::vector<int>& earlier) {
+std::vector<int> PortsOf(const Pod& pod, const traffic::Exposure& exposure,
+                         const std::vector<int>& earlier) {
   std::set<int> ports(earlier.begin(), earlier.end());
   for (const traffic::ServicePtr& service : exposure.services) {
     for (const traffic::ServicePort& port : service->ports) {
@@ -33,7 +34,8 @@ Slice ReadSlice(const kube::Json& json) {
   return slice;
 }
 
-podstate::DrainVerdict Judge(const Pod& pod, const podstate::Drain& drain, const Evidence& evidence, absl::Time now) {
+podstate::DrainVerdict Judge(const Pod& pod, const podstate::Drain& drain, const Evidence& evidence,
+                             absl::Time now) {
   const podstate::DrainVerdict old = drain.verdict.value_or(podstate::DrainVerdict());
   const traffic::Exposure& exposure = evidence.exposure;
   podstate::DrainVerdict verdict = {.ports = PortsOf(pod, exposure, old.ports)};
@@ -42,13 +44,16 @@ podstate::DrainVerdict Judge(const Pod& pod, const podstate::Drain& drain, const
   std::set<std::string> in_use;
   std::set<std::string> unknown;
   // With neither labels nor a gate to leave by, it stays in its Services to the end.
-  const bool leaves_services = !drain.isolated || podstate::LeavesByLabel(pod) || podstate::HasGate(pod, podstate::kServingGate);
+  const bool leaves_services = !drain.isolated || podstate::LeavesByLabel(pod) ||
+                               podstate::HasGate(pod, podstate::kServingGate);
   for (const auto& slice : evidence.slices) {
-    if (exposure.exposed() && leaves_services && slice->serving.contains(Uid(pod))) in_use.insert("service/" + slice->service);
+    if (exposure.exposed() && leaves_services && slice->serving.contains(Uid(pod)))
+      in_use.insert("service/" + slice->service);
   }
   for (size_t i = 0; i < exposure.memberships.size(); ++i) {
     const traffic::Reading reading = evidence.readings[i].value_or(traffic::Reading());
-    if (!reading.gone) (reading.in_use ? in_use : unknown).insert(exposure.memberships[i].group.Name());
+    if (!reading.gone)
+      (reading.in_use ? in_use : unknown).insert(exposure.memberships[i].group.Name());
   }
   if (exposure.aws) in_use.insert("aws");
 

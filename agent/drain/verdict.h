@@ -26,6 +26,7 @@ struct Evidence {
   std::vector<std::shared_ptr<const Slice>> slices;  // The namespace's.
 };
 
-podstate::DrainVerdict Judge(const Pod& pod, const podstate::Drain& drain, const Evidence& evidence, absl::Time now);
+podstate::DrainVerdict Judge(const Pod& pod, const podstate::Drain& drain, const Evidence& evidence,
+                             absl::Time now);
 
 }  // namespace spillway::drain

@@ -58,8 +58,9 @@ class ClusterHalf : public Half {
   // False keeps the replica unready, and so out of the webhook Service.
   virtual bool Synced() const { return true; }
 
-  // By URL path. List each in one of the two webhook configurations named "spillway", whose
-  // caBundles the host keeps.
+  // List each in one of the two webhook configurations named "spillway", whose caBundles the host
+  // keeps. The key is its URL path, which any pod can call. For a webhook with side effects, use
+  // its name there instead and give it no path: the host then gives it a secret one.
   virtual std::map<std::string, Webhook> Webhooks() { return {}; }
 
   // Readiness gates for a pod about to be created in a namespace labelled

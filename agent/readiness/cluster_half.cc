@@ -21,8 +21,8 @@ constexpr absl::Duration kRejudgeAfter = absl::Seconds(1);
 // One term's verdicts.
 class Judge {
  public:
-  Judge(const module::ClusterContext& context, const traffic::ClusterTraffic& traffic, kube::Client& client,
-        std::function<ReadinessConfig()> config)
+  Judge(const module::ClusterContext& context, const traffic::ClusterTraffic& traffic,
+        kube::Client& client, std::function<ReadinessConfig()> config)
       : pods_(*context.pods),
         traffic_(traffic),
         client_(client),
@@ -30,8 +30,10 @@ class Judge {
         pod_changes_(pods_.Subscribe([this](const PodPtr&, const PodPtr& pod) {
           if (pod) Consider(*pod);
         })),
-        reading_changes_(traffic.readings().Subscribe([this](const std::string& key) { queue_.Add(key); })),
-        workers_("balancer verdicts", queue_, 8, [this](const std::string& key) { return Reconcile(key); }) {}
+        reading_changes_(
+            traffic.readings().Subscribe([this](const std::string& key) { queue_.Add(key); })),
+        workers_("balancer verdicts", queue_, 8,
+                 [this](const std::string& key) { return Reconcile(key); }) {}
 
   void Consider(const Pod& pod) {
     if (Waits(pod)) queue_.Add(FullName(pod));
@@ -46,8 +48,10 @@ class Judge {
   absl::Status Reconcile(const std::string& key) {
     const PodPtr pod = pods_.Get(key);
     const bool waits = pod && Waits(*pod);
-    const auto memberships = waits ? traffic_.ExposureOf(*pod).memberships : std::vector<traffic::Membership>();
-    const absl::Duration groupless = groupless_.Observe(key, waits && memberships.empty() ? pod.get() : nullptr);
+    const auto memberships =
+        waits ? traffic_.ExposureOf(*pod).memberships : std::vector<traffic::Membership>();
+    const absl::Duration groupless =
+        groupless_.Observe(key, waits && memberships.empty() ? pod.get() : nullptr);
     if (!waits) return absl::OkStatus();
     queue_.AddAfter(key, kRejudgeAfter);
 
@@ -56,17 +60,20 @@ class Judge {
     for (const traffic::Membership& membership : memberships) {
       const std::optional<traffic::Reading> reading = traffic_.readings().Find(*pod, membership);
       if (!reading) return absl::OkStatus();
-      verdict.push_back(NextGroupVerdict(old.value_or(BalancerVerdict()), membership, *reading, absl::Now()));
+      verdict.push_back(
+          NextGroupVerdict(old.value_or(BalancerVerdict()), membership, *reading, absl::Now()));
     }
     if (verdict == old) return absl::OkStatus();
     // An empty verdict opens the gate, and a Service may only be between two versions.
     if (verdict.empty()) {
       if (groupless < config_().no_group_after) return absl::OkStatus();
-      SPILLWAY_ASSIGN_OR_RETURN(const traffic::Exposure confirmed, traffic_.ConfirmExposure(client_, *pod));
+      SPILLWAY_ASSIGN_OR_RETURN(const traffic::Exposure confirmed,
+                                traffic_.ConfirmExposure(client_, *pod));
       if (!confirmed.memberships.empty()) return absl::OkStatus();
     }
     return podstate::UnlessOutdated(podstate::PatchMetadata(
-        client_, *pod, {{"annotations", {{podstate::kBalancerVerdict, podstate::Encode(verdict, *pod)}}}}));
+        client_, *pod,
+        {{"annotations", {{podstate::kBalancerVerdict, podstate::Encode(verdict, *pod)}}}}));
   }
 
   const kube::Cache<Pod>& pods_;
@@ -82,7 +89,8 @@ class Judge {
 
 class ClusterHalf final : public module::ClusterHalf {
  public:
-  explicit ClusterHalf(const module::ClusterContext& context) : context_(context), traffic_(traffic::ClusterTraffic::Of(context)) {}
+  explicit ClusterHalf(const module::ClusterContext& context)
+      : context_(context), traffic_(traffic::ClusterTraffic::Of(context)) {}
 
   void ApplyConfig(const config::Snapshot& config) override { config_.Set(config); }
 
@@ -97,7 +105,8 @@ class ClusterHalf final : public module::ClusterHalf {
     if (!traffic_.AwaitSync(term.stop_token())) return;
     std::string hash = config_.Get().hash();
     Judge judge(context_, traffic_, term, [this] { return Config(); });
-    Reflector takeover({&term, context_.pods, context_.events, context_.metrics, [this] { return config_.Get(); }, true});
+    Reflector takeover({&term, context_.pods, context_.events, context_.metrics,
+                        [this] { return config_.Get(); }, true});
     while (kube::SleepFor(absl::Seconds(1), term.stop_token())) {
       const std::string previous = std::exchange(hash, config_.Get().hash());
       if (hash == previous) continue;
@@ -106,8 +115,12 @@ class ClusterHalf final : public module::ClusterHalf {
     }
   }
 
-  std::vector<module::Note> Status() const override { return SummarizeGates(context_.pods->List(), Config()); }
-  std::vector<module::Note> Explain(const Pod& pod) const override { return ExplainGate(pod, Config()); }
+  std::vector<module::Note> Status() const override {
+    return SummarizeGates(context_.pods->List(), Config());
+  }
+  std::vector<module::Note> Explain(const Pod& pod) const override {
+    return ExplainGate(pod, Config());
+  }
 
  private:
   ReadinessConfig Config() const { return config_.Get().Get<ReadinessConfig>(); }
@@ -117,9 +130,10 @@ class ClusterHalf final : public module::ClusterHalf {
   module::Guarded<config::Snapshot> config_;
 };
 
-const module::ClusterHalfRegistration kRegistration("readiness", [](const module::ClusterContext& context) {
-  return std::make_unique<ClusterHalf>(context);
-});
+const module::ClusterHalfRegistration kRegistration("readiness",
+                                                    [](const module::ClusterContext& context) {
+                                                      return std::make_unique<ClusterHalf>(context);
+                                                    });
 
 }  // namespace
 }  // namespace spillway::readiness

@@ -19,15 +19,16 @@ class NodeHalf final : public module::Half {
 
   absl::Status Start() override {
     const module::NodeCluster& cluster = *context_.cluster;
-    reflector_.emplace(Reflector::Options{cluster.client, cluster.pods, cluster.events, context_.metrics,
-                                          [this] { return config_.Get(); }});
+    reflector_.emplace(Reflector::Options{cluster.client, cluster.pods, cluster.events,
+                                          context_.metrics, [this] { return config_.Get(); }});
     return absl::OkStatus();
   }
 
   void Stop() override { reflector_.reset(); }
 
   std::vector<module::Note> Status() const override {
-    return SummarizeGates(context_.cluster->pods->List(), config_.Get().Get<traffic::ReadinessConfig>());
+    return SummarizeGates(context_.cluster->pods->List(),
+                          config_.Get().Get<traffic::ReadinessConfig>());
   }
 
   std::vector<module::Note> Explain(const Pod& pod) const override {
@@ -40,9 +41,12 @@ class NodeHalf final : public module::Half {
   std::optional<Reflector> reflector_;
 };
 
-const module::NodeHalfRegistration kRegistration("readiness", [](const module::NodeContext& context) {
-  return context.cluster ? std::make_unique<NodeHalf>(context) : nullptr;
-});
+const module::NodeHalfRegistration kRegistration("readiness",
+                                                 [](const module::NodeContext& context) {
+                                                   return context.cluster
+                                                              ? std::make_unique<NodeHalf>(context)
+                                                              : nullptr;
+                                                 });
 
 }  // namespace
 }  // namespace spillway::readiness

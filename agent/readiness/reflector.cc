@@ -30,15 +30,18 @@ Reflector::Reflector(Options options)
         if (before) SyncPod(*before);
         if (after) SyncPod(*after);
       })),
-      workers_("readiness", queue_, 4, [this](const std::string& key) { return Reconcile(key, false); }),
-      probers_("readiness probe", probes_, 2, [this](const std::string& key) { return Reconcile(key, true); }) {}
+      workers_("readiness", queue_, 4,
+               [this](const std::string& key) { return Reconcile(key, false); }),
+      probers_("readiness probe", probes_, 2,
+               [this](const std::string& key) { return Reconcile(key, true); }) {}
 
 void Reflector::SyncAll() {
   for (const PodPtr& pod : options_.pods->List()) SyncPod(*pod);
 }
 
 void Reflector::SyncPod(const Pod& pod) {
-  if (!traffic::ClosedBalancerGates(pod, {.accept_gke_gate = true}).empty()) queue_.Add(FullName(pod));
+  if (!traffic::ClosedBalancerGates(pod, {.accept_gke_gate = true}).empty())
+    queue_.Add(FullName(pod));
 }
 
 absl::Status Reflector::Reconcile(const std::string& key, bool may_probe) {
@@ -49,8 +52,9 @@ absl::Status Reflector::Reconcile(const std::string& key, bool may_probe) {
   Ruling ruling = gates.empty() ? Ruling() : Rule(*pod, config, absl::Now());
   queue_.AddAfter(key, ruling.recheck_at - absl::Now());
   if (options_.takeover) {
-    const absl::Duration left = snapshot.Get<traffic::DrainConfig>().takeover_after - openable_.Observe(key, ruling.open ? pod.get() : nullptr);
- if (!ruling.open) return absl::OkStatus();
+    const absl::Duration left = snapshot.Get<traffic::DrainConfig>().takeover_after -
+                                openable_.Observe(key, ruling.open ? pod.get() : nullptr);
+    if (!ruling.open) return absl::OkStatus();
     if (left > absl::ZeroDuration()) {
       queue_.AddAfter(key, left);
       return absl::OkStatus();
@@ -61,10 +65,13 @@ absl::Status Reflector::Reconcile(const std::string& key, bool may_probe) {
     probes_.Add(key);
     return absl::OkStatus();
   }
-  if (const absl::Status probed = ruling.needs_probe ? Probe(*pod, config.probe_timeout) : absl::OkStatus(); !probed.ok()) {
+  if (const absl::Status probed =
+          ruling.needs_probe ? Probe(*pod, config.probe_timeout) : absl::OkStatus();
+      !probed.ok()) {
     probes_.AddAfter(key, config.probe_interval);
     if (options_.takeover || stopping_) return absl::OkStatus();
-    ruling = {false, podstate::kBalancerNotReady, absl::StrCat("No balancer vouches for the pod, and ", probed.message(), ".")};
+    ruling = {false, podstate::kBalancerNotReady,
+              absl::StrCat("No balancer vouches for the pod, and ", probed.message(), ".")};
   }
   return Write(*pod, gates, ruling);
 }
@@ -75,16 +82,19 @@ absl::Status Reflector::Probe(const Pod& pod, absl::Duration timeout) const {
   for (const int port : plan.ports) {
     bool answers = false;
     for (const corev1::PodIP& ip : pod.status().podips()) {
-      answers = answers || balancer::Dial({ip.ip(), port}, timeout, [this] { return !stopping_; }).ok();
+      answers =
+          answers || balancer::Dial({ip.ip(), port}, timeout, [this] { return !stopping_; }).ok();
     }
     if (answers && plan.any) return absl::OkStatus();
-    if (!answers) failure.Update(absl::UnavailableError(absl::StrCat("port ", port, " takes no connection")));
+    if (!answers)
+      failure.Update(absl::UnavailableError(absl::StrCat("port ", port, " takes no connection")));
     if (!answers && !plan.any) break;
   }
   return failure;
 }
 
-absl::Status Reflector::Write(const Pod& pod, const std::vector<std::string>& gates, const Ruling& ruling) const {
+absl::Status Reflector::Write(const Pod& pod, const std::vector<std::string>& gates,
+                              const Ruling& ruling) const {
   std::vector<podstate::Condition> changes;
   bool new_reason = false;
   for (const std::string& gate : gates) {
@@ -95,9 +105,12 @@ absl::Status Reflector::Write(const Pod& pod, const std::vector<std::string>& ga
     new_reason |= !old || old->reason() != ruling.reason;
   }
   if (changes.empty()) return absl::OkStatus();
-  const kube::Response response = podstate::WriteConditions(*options_.client, pod, changes, absl::Now());
+  const kube::Response response =
+      podstate::WriteConditions(*options_.client, pod, changes, absl::Now());
   if (!response.ok()) return podstate::UnlessOutdated(response);
-  if (new_reason) options_.events->Record({podstate::RefOf(pod), ruling.reason == kTimeout, ruling.reason, ruling.message});
+  if (new_reason)
+    options_.events->Record(
+        {podstate::RefOf(pod), ruling.reason == kTimeout, ruling.reason, ruling.message});
   if (ruling.open) options_.metrics->Count(kOpened, {{"reason", ruling.reason}});
   return absl::OkStatus();
 }
@@ -114,7 +127,8 @@ std::vector<module::Note> ExplainGate(const Pod& pod, const ReadinessConfig& con
   return notes;
 }
 
-std::vector<module::Note> SummarizeGates(const std::vector<PodPtr>& pods, const ReadinessConfig& config) {
+std::vector<module::Note> SummarizeGates(const std::vector<PodPtr>& pods,
+                                         const ReadinessConfig& config) {
   constexpr size_t kMaxListed = 20;
   std::vector<module::Note> notes(1);
   size_t count = 0;
@@ -123,7 +137,8 @@ std::vector<module::Note> SummarizeGates(const std::vector<PodPtr>& pods, const 
     if (gates.empty() || ++count > kMaxListed) continue;
     notes.push_back({FullName(*pod) + ": " + WhyClosed(*pod, gates.front(), config)});
   }
-  notes[0].text = absl::StrCat(config.enabled ? "" : "disabled; ", "pods waiting at the balancer gate: ", count);
+  notes[0].text = absl::StrCat(config.enabled ? "" : "disabled; ",
+                               "pods waiting at the balancer gate: ", count);
   return notes;
 }
 

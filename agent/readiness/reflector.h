@@ -40,7 +40,8 @@ class Reflector {
   void SyncPod(const Pod& pod);
   absl::Status Reconcile(const std::string& key, bool may_probe);
   absl::Status Probe(const Pod& pod, absl::Duration timeout) const;
-  absl::Status Write(const Pod& pod, const std::vector<std::string>& gates, const Ruling& ruling) const;
+  absl::Status Write(const Pod& pod, const std::vector<std::string>& gates,
+                     const Ruling& ruling) const;
 
   const Options options_;
   std::atomic<bool> stopping_ = false;
@@ -56,6 +57,7 @@ class Reflector {
 // For `spillway explain`: empty unless the pod has a balancer gate.
 std::vector<module::Note> ExplainGate(const Pod& pod, const traffic::ReadinessConfig& config);
 // For `spillway status`: a count, and a line for each of the first few pods that wait.
-std::vector<module::Note> SummarizeGates(const std::vector<PodPtr>& pods, const traffic::ReadinessConfig& config);
+std::vector<module::Note> SummarizeGates(const std::vector<PodPtr>& pods,
+                                         const traffic::ReadinessConfig& config);
 
 }  // namespace spillway::readiness

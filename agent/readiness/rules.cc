@@ -32,7 +32,8 @@ std::string Awaited(const std::optional<BalancerVerdict>& verdict) {
   std::vector<std::string> parts;
   for (const GroupVerdict& group : *verdict) {
     if (group.state == State::kHealthy) continue;
-    parts.push_back(absl::StrCat(group.name, " (", balancer::NameOf(group.state), group.detail.empty() ? "" : ": ", group.detail, ")"));
+    parts.push_back(absl::StrCat(group.name, " (", balancer::NameOf(group.state),
+                                 group.detail.empty() ? "" : ": ", group.detail, ")"));
   }
   return Printable(absl::StrJoin(parts, ", "), 800);
 }
@@ -42,7 +43,8 @@ absl::Time UncheckedLongEnough(const BalancerVerdict& verdict, absl::Duration wa
   absl::Time when = absl::InfinitePast();
   for (const GroupVerdict& group : verdict) {
     if (group.state == State::kHealthy) continue;
-    when = std::max(when, group.state == State::kUnchecked ? group.since + wait : absl::InfiniteFuture());
+    when = std::max(when,
+                    group.state == State::kUnchecked ? group.since + wait : absl::InfiniteFuture());
   }
   return when;
 }
@@ -58,7 +60,9 @@ GroupVerdict NextGroupVerdict(const BalancerVerdict& old, const traffic::Members
   for (const GroupVerdict& before : old) {
     if (before.name != next.name || before.port != next.port) continue;
     // Silence is no recovery: it must not let the timeout open the gate.
-    if (before.state == State::kUnhealthy && (next.state == State::kUnknown || next.state == State::kPending)) return before;
+    if (before.state == State::kUnhealthy &&
+        (next.state == State::kUnknown || next.state == State::kPending))
+      return before;
     if (before.state == next.state) next.since = before.since;
   }
   return next;
@@ -70,21 +74,30 @@ Ruling Rule(const Pod& pod, const traffic::ReadinessConfig& config, absl::Time n
   for (const std::string& type : Prerequisites(pod)) {
     if (!IsConditionTrue(pod, type)) return Closed("Waiting for " + type + ".");
     const corev1::PodCondition& condition = *FindCondition(pod, type);
-    since = std::max(since, ToTime(condition.has_lasttransitiontime() ? condition.lasttransitiontime() : pod.metadata().creationtimestamp()));
+    since = std::max(
+        since, ToTime(condition.has_lasttransitiontime() ? condition.lasttransitiontime()
+                                                         : pod.metadata().creationtimestamp()));
   }
   const std::optional<BalancerVerdict> verdict = podstate::ReadBalancerVerdict(pod);
   const std::string awaited = Awaited(verdict);
   absl::Time unchecked_at = absl::InfiniteFuture();
   if (verdict) {
     if (verdict->empty()) return {true, kReady, "No balancer group selects the pod."};
-    const State worst = absl::c_min_element(*verdict, [](const auto& a, const auto& b) { return a.state < b.state; })->state;
-    if (worst == State::kHealthy) return {true, kReady, "Every balancer group finds the pod healthy."};
+    const State worst = absl::c_min_element(*verdict, [](const auto& a, const auto& b) {
+                          return a.state < b.state;
+                        })->state;
+    if (worst == State::kHealthy)
+      return {true, kReady, "Every balancer group finds the pod healthy."};
     if (worst <= State::kDraining) return Closed("Waiting for " + awaited + ".");
     unchecked_at = UncheckedLongEnough(*verdict, config.unchecked_after);
   }
-  if (now >= unchecked_at) return {true, kWithoutHealthCheck, "No health check reports on " + awaited + ".", config.probe};
+  if (now >= unchecked_at)
+    return {true, kWithoutHealthCheck, "No health check reports on " + awaited + ".", config.probe};
   if (now >= since + config.timeout) {
-    return {true, kTimeout, absl::StrCat("Gave up after ", FormatRoughly(config.timeout), " of waiting for ", awaited, "."), config.probe};
+    return {true, kTimeout,
+            absl::StrCat("Gave up after ", FormatRoughly(config.timeout), " of waiting for ",
+                         awaited, "."),
+            config.probe};
   }
   return Closed("Waiting for " + awaited + ".", std::min(unchecked_at, since + config.timeout));
 }
@@ -93,14 +106,16 @@ ProbePlan PlanProbe(const Pod& pod) {
   ProbePlan plan;
   if (const std::optional<BalancerVerdict> verdict = podstate::ReadBalancerVerdict(pod)) {
     for (const GroupVerdict& group : *verdict) {
-      if (group.port != 0 && !absl::c_linear_search(plan.ports, group.port)) plan.ports.push_back(group.port);
+      if (group.port != 0 && !absl::c_linear_search(plan.ports, group.port))
+        plan.ports.push_back(group.port);
     }
     return plan;
   }
   plan.any = true;
   for (const corev1::Container& container : pod.spec().containers()) {
     for (const corev1::ContainerPort& port : container.ports()) {
-      if (port.protocol().empty() || port.protocol() == "TCP") plan.ports.push_back(port.containerport());
+      if (port.protocol().empty() || port.protocol() == "TCP")
+        plan.ports.push_back(port.containerport());
     }
   }
   return plan;

@@ -18,7 +18,8 @@ inline constexpr char kWithoutHealthCheck[] = "LoadBalancerNegWithoutHealthCheck
 inline constexpr char kTimeout[] = "LoadBalancerNegTimeout";
 
 // The leader's entry for one group, after `reading`. `old` is the pod's present verdict.
-podstate::GroupVerdict NextGroupVerdict(const podstate::BalancerVerdict& old, const traffic::Membership& membership,
+podstate::GroupVerdict NextGroupVerdict(const podstate::BalancerVerdict& old,
+                                        const traffic::Membership& membership,
                                         const traffic::Reading& reading, absl::Time now);
 
 // What a closed gate's condition should be.

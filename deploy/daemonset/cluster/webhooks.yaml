@@ -7,7 +7,8 @@ spec:
   ports:
     - {name: webhook, port: 443, targetPort: webhook}
 ---
-# The leader fills this, and each caBundle below.
+# The leader fills this, and each caBundle below. It also gives each webhook that has no path a
+# secret one, so that a pod cannot start a drain by forging a review.
 apiVersion: v1
 kind: Secret
 metadata: {name: spillway-webhook-tls, namespace: spillway-system}
@@ -30,7 +31,7 @@ webhooks:
     timeoutSeconds: 5
   - name: eviction.spillway.dev
     clientConfig:
-      service: {name: spillway-webhook, namespace: spillway-system, path: /pods/evict}
+      service: {name: spillway-webhook, namespace: spillway-system}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
     namespaceSelector:
@@ -52,7 +53,7 @@ metadata: {name: spillway}
 webhooks:
   - name: delete.spillway.dev
     clientConfig:
-      service: {name: spillway-webhook, namespace: spillway-system, path: /pods/delete}
+      service: {name: spillway-webhook, namespace: spillway-system}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}
     namespaceSelector:

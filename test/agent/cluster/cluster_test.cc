@@ -59,7 +59,9 @@ TEST(Certificates, CorruptOrExpiredOnesAreReplacedAtOnce) {
 }
 
 TEST(Breaker, OpensAtAFifthOfTheNodesAndAtLeastFive) {
-  const auto opens = [](int nodes, int pressed) { return NextBreaker({}, {nodes, pressed}, {}, kStart).open; };
+  const auto opens = [](int nodes, int pressed) {
+    return NextBreaker({}, {nodes, pressed}, {}, kStart).open;
+  };
   EXPECT_FALSE(opens(4, 4));
   EXPECT_TRUE(opens(25, 5));
   EXPECT_FALSE(opens(26, 5));
@@ -71,7 +73,8 @@ TEST(Breaker, OpensAtAFifthOfTheNodesAndAtLeastFive) {
 TEST(Breaker, ClosesOnlyAfterAnUnbrokenCalm) {
   Breaker breaker;
   const auto at = [&](int seconds, int pressed) {
-    return (breaker = NextBreaker(breaker, {10, pressed}, {}, kStart + absl::Seconds(seconds))).open;
+    return (breaker = NextBreaker(breaker, {10, pressed}, {}, kStart + absl::Seconds(seconds)))
+        .open;
   };
   EXPECT_TRUE(at(0, 5));
   EXPECT_TRUE(at(1, 0));
@@ -92,16 +95,18 @@ class Router : public ::testing::Test {
  protected:
   Router() { router_.Add("/pods/create", GateInjector({&half_})); }
 
-  HttpResponse Post(const std::string& body) {
+  HttpResponse Post(const std::string& body, const std::string& path = "/pods/create") {
     HttpResponse response = {0};
-    router_.Handle({.method = "POST", .path = "/pods/create", .body = body},
+    router_.Handle({.method = "POST", .path = path, .body = body},
                    [&](HttpResponse sent) { response = std::move(sent); });
     return response;
   }
 
   Json Admit(const Json& pod) {
-    const Json review = kube::ParseJson(
-        Post(kube::Dump({{"apiVersion", "admission.k8s.io/v1"}, {"request", {{"uid", "r"}, {"object", pod}}}})).body);
+    const Json review =
+        kube::ParseJson(Post(kube::Dump({{"apiVersion", "admission.k8s.io/v1"},
+                                         {"request", {{"uid", "r"}, {"object", pod}}}}))
+                            .body);
     EXPECT_EQ(kube::Text(review, "response.uid"), "r");
     EXPECT_TRUE(kube::Flag(review, "response.allowed"));
     std::string patch;
@@ -115,15 +120,28 @@ class Router : public ::testing::Test {
 };
 
 TEST_F(Router, AppendsOnlyTheGatesThatAPodLacks) {
-  const Json both = kube::ParseJson(R"({"spec":{"readinessGates":[{"conditionType":"a"},{"conditionType":"b"}]}})");
+  const Json both = kube::ParseJson(
+      R"({"spec":{"readinessGates":[{"conditionType":"a"},{"conditionType":"b"}]}})");
   EXPECT_EQ(Admit(kube::ParseJson(R"({"spec":{}})")), both);
   EXPECT_EQ(Admit(kube::ParseJson(R"({"spec":{"readinessGates":[{"conditionType":"a"}]}})")), both);
   EXPECT_EQ(Admit(both), both);
 }
 
+TEST_F(Router, ServesANamedWebhookOnlyAtItsSecretPath) {
+  router_.Add("named", GateInjector({}));
+  const auto served = [&](const std::string& path) { return Post("", path).code != 404; };
+  EXPECT_FALSE(served(SecretPath("", "named")));
+  router_.SetToken("abc");
+  EXPECT_TRUE(served(SecretPath("abc", "named")));
+  for (const char* path : {"named", "/named", "/private/abd/named", "/private//named"})
+    EXPECT_FALSE(served(path)) << path;
+  EXPECT_THAT(metrics_.Render(), ::testing::Not(::testing::HasSubstr("abc")));
+}
+
 TEST_F(Router, RefusesWhatIsNotAReview) {
-  for (const std::string& body : {std::string(), std::string("{"), std::string("[1]"), std::string(1 << 20, '['),
-                                  std::string(R"({"apiVersion":"admission.k8s.io/v1","request":7})")}) {
+  for (const std::string& body :
+       {std::string(), std::string("{"), std::string("[1]"), std::string(1 << 20, '['),
+        std::string(R"({"apiVersion":"admission.k8s.io/v1","request":7})")}) {
     const HttpResponse response = Post(body);
     EXPECT_EQ(response.code, 400);
     EXPECT_THAT(response.body, ::testing::HasSubstr("AdmissionReview"));
