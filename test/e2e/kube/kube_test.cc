@@ -54,7 +54,8 @@ class Rewriter : public kube::Client {
   kube::Response Send(const kube::Request& original) override {
     kube::Request request = original;
     const bool watch = request.on_data != nullptr;
-    if (watch && lists == 1) request.path.replace(request.path.find('?'), std::string::npos, query_);
+    if (watch && lists == 1)
+      request.path.replace(request.path.find('?'), std::string::npos, query_);
     kube::Response response = Api().Send(request);
     if (!watch && response.ok()) ++lists;
     return response;
@@ -67,7 +68,8 @@ class Rewriter : public kube::Client {
 };
 
 TEST(Informer, WaitsForACrdAndListsAgainWhenItsVersionHasExpired) {
-  ASSERT_OK(Kubectl({"delete", "--ignore-not-found", "-f", "deploy/daemonset/spillwaynode-crd.yaml"}));
+  ASSERT_OK(
+      Kubectl({"delete", "--ignore-not-found", "-f", "deploy/daemonset/spillwaynode-crd.yaml"}));
   Rewriter client("?watch=1&resourceVersion=1");
   const kube::Informer<Json> nodes(client, {.resource = kube::kSpillwayNodes}, kube::AsJson());
   ASSERT_TRUE(WaitUntil([&] { return absl::IsNotFound(nodes.health()); }));
@@ -76,7 +78,8 @@ TEST(Informer, WaitsForACrdAndListsAgainWhenItsVersionHasExpired) {
 }
 
 TEST(Informer, ListsAgainAfterAnErrorEventInProtobuf) {
-  Rewriter client("?watch=1&sendInitialEvents=true&allowWatchBookmarks=true"
+  Rewriter client(
+      "?watch=1&sendInitialEvents=true&allowWatchBookmarks=true"
       "&resourceVersionMatch=NotOlderThan&resourceVersion=999999999999");
   const kube::Informer<Pod> pods(client, {.resource = kPods}, kube::FromProtobuf<Pod>());
   EXPECT_TRUE(WaitUntil([&] { return client.lists >= 2 && pods.health().ok(); }));
@@ -87,9 +90,10 @@ TEST(Client, KnowsWhenTheNamedPodIsGone) {
   ASSERT_OK(CreatePod("gone", "p").status());
   const std::string path = kPods.Path("gone", "p");
   const Json other = {{"metadata", {{"uid", "other"}}}};
+  // With no version named, the server would retry the Eviction for ten seconds.
   for (const kube::Response& response :
-       {Api().Delete(path, {.uid = "other"}), // With no version named, the server would retry this one for ten seconds.
-Api().Evict("gone", "p", {.uid = "other", .resource_version = "1"}),
+       {Api().Delete(path, {.uid = "other"}),
+        Api().Evict("gone", "p", {.uid = "other", .resource_version = "1"}),
         Api().Patch(path, kube::kMergePatch, other, kube::kProtobuf),
         Api().Patch(path + "/status", kube::kStrategicPatch, other),
         Api().Get(kPods.Path("gone", "absent"), kube::kProtobuf),

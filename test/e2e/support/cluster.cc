@@ -157,6 +157,10 @@ absl::Status Install(const std::string& config) {
     Api().Delete(kube::kPods.Path(kSystemNamespace, pod->metadata().name()), {.uid = Uid(*pod)});
   }
   SPILLWAY_RETURN_IF_ERROR(CreateNamespace("spillway-probe", "spillway.dev/traffic=enabled"));
+  return AwaitSpillway();
+}
+
+absl::Status AwaitSpillway() {
   const size_t wanted = NodeNames().size() + 2;
   SPILLWAY_RETURN_IF_ERROR(Await("Spillway's pods", [&] {
     const std::vector<PodPtr> pods = ListPods(kSystemNamespace, "app.kubernetes.io/name=spillway");
@@ -229,7 +233,7 @@ void DumpCluster() {
       k="timeout 20 kubectl"
       $k get pods -A -o wide || exit
       $k get events -A --sort-by=.metadata.resourceVersion |
-        grep -vE ' (Pulled|Created|Started|Scheduled) ' | tail -n 30
+        grep -vE ' (Pulled|Created|Started|Scheduled|MissingClusterDNS) ' | tail -n 30
       $k logs -n spillway-system -l app.kubernetes.io/name=spillway --prefix --tail=25)"})
                    .output
             << std::flush;

@@ -44,6 +44,8 @@ std::vector<std::string> EventMessages(const std::string& ns, const std::string&
 // this config.yaml. Returns once every pod is ready and the webhooks are in force. A second call
 // restarts the pods, with the new config.
 absl::Status Install(const std::string& config = "");
+// The same wait, for after a test has disturbed those pods.
+absl::Status AwaitSpillway();
 // The ready agent of a node, and the replica that holds the Lease. Null if there is none.
 PodPtr AgentPod(const std::string& node);
 PodPtr LeaderPod();

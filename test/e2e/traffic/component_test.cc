@@ -1,0 +1,121 @@
+// The cluster component itself: its webhook server, certificates and breaker.
+#include <absl/algorithm/container.h>
+#include <absl/cleanup/cleanup.h>
+#include <absl/strings/match.h>
+
+#include "proto/k8s/node.pb.h"
+#include "test/e2e/traffic/fixture.h"
+
+namespace spillway::e2e {
+namespace {
+
+using kube::Json;
+using ::testing::HasSubstr;
+
+TEST_F(Traffic, AMalformedOrOversizedReviewIsRefusedAndTheReplicaLives) {
+  const PodPtr replica = LeaderPod();
+  WebhookCaller caller(*replica);
+  for (const char* path : {"/pods/create", "delete.spillway.dev", "eviction.spillway.dev"}) {
+    EXPECT_EQ(caller.Post(path, "{\"request\": ").value().code, 400);
+    EXPECT_EQ(caller.Post(path, std::string(1 << 20, '[')).value().code, 400);
+    EXPECT_THAT(caller.Post(path, std::string(8 << 20, ' ')).value().body,
+                HasSubstr("longer than"));
+    EXPECT_THAT(
+        caller
+            .Post(path,
+                  R"({"apiVersion": "admission.k8s.io/v1", "request": {"uid": "u", "options": 1,
+        "object": [], "oldObject": {"metadata": {"labels": [1]}, "spec": {"containers": [7, null]}}}})")
+            .value()
+            .body,
+        HasSubstr("\"allowed\":true"));
+  }
+  EXPECT_EQ(ContainerIds(*LeaderPod()), ContainerIds(*replica));
+}
+
+TEST_F(Traffic, TheWebhooksThatStartDrainsAnswerOnlyAtPathsThatSurviveAnApply) {
+  const PodPtr replica = LeaderPod();
+  for (const char* path : {"/", "/delete.spillway.dev", "/private/0/delete.spillway.dev"}) {
+    EXPECT_EQ(WebhookCaller(*replica).Post(path, ReviewOf(*replica, "DELETE")).value().code, 404);
+  }
+  const auto applied = Kubectl({"apply", "--dry-run=server", "-f",
+                                "deploy/daemonset/cluster/webhooks.yaml", "-o=jsonpath={..path}"});
+  EXPECT_THAT(applied.value_or(""), ::testing::ContainsRegex("/private/[0-9a-f]{32}/delete"));
+}
+
+TEST_F(Traffic, ACorruptCertificateIsReplacedWithNoRestart) {
+  const std::string path = kube::kSecrets.Path(kSystemNamespace, "spillway-webhook-tls");
+  const auto bundle = [&] { return kube::TextMap(Api().Get(path).json(), "data")["ca.crt"]; };
+  const std::string old = bundle();
+  const PodPtr leader = LeaderPod();
+  ASSERT_OK(Api().Patch(path, kube::kMergePatch, {{"data", {{"tls.key", "anVuaw=="}}}}).status());
+  ASSERT_TRUE(WaitUntil([&] {
+    const std::string published =
+        Kubectl({"get", "mutatingwebhookconfigurations,validatingwebhookconfigurations",
+                 "-o=jsonpath={..caBundle}"})
+            .value_or("");
+    return bundle() != old && published == absl::StrCat(bundle(), " ", bundle(), " ", bundle());
+  }));
+  const Site site({.replicas = 1});
+  ASSERT_TRUE(site.Settles(1));
+  EXPECT_TRUE(podstate::HasGate(*site.Pods().front(), podstate::kBalancerGate));
+  EXPECT_EQ(ContainerIds(*LeaderPod()), ContainerIds(*leader));
+}
+
+bool IsTainted(const std::string& name) {
+  const auto node =
+      kube::Decode<corev1::Node>(Api().Get(kube::kNodes.Path("", name), kube::kProtobuf));
+  return absl::c_any_of(node.value().spec().taints(),
+                        [](const auto& taint) { return taint.effect() == "PreferNoSchedule"; });
+}
+
+TEST_F(Traffic, PressureOnFiveNodesOpensTheBreakerAndAgentsLiftTheirTaints) {
+  ASSERT_OK(StartHog({.name = "pressure",
+                      .node = "node2",
+                      .start_mib = 950,
+                      .exits_on_sigterm = true,
+                      .request = "1000Mi"}));
+  // Four Nodes with nothing behind them make up the number.
+  const std::vector<std::string> ghosts = {"ghost1", "ghost2", "ghost3", "ghost4"};
+  const auto remove_ghosts = [&] {
+    for (const std::string& name : ghosts) {
+      Api().Delete(kube::kSpillwayNodes.Path("", name), {});
+      Api().Delete(kube::kNodes.Path("", name), {});
+    }
+  };
+  const absl::Cleanup clean_up = [&] {
+    remove_ghosts();
+    EXPECT_OK(Kubectl({"delete", "pod", "pressure"}));
+    EXPECT_TRUE(WaitUntil([] { return !IsTainted("node2"); }));
+  };
+  ASSERT_TRUE(WaitUntil([] { return IsTainted("node2"); }));
+  for (const std::string& name : ghosts) {
+    const Json metadata = {{"name", name}};
+    const Json ready = {{"type", "Ready"}, {"status", "True"}};
+    ASSERT_OK(
+        Api()
+            .Create(kube::kNodes.Collection(),
+                    {{"metadata", metadata}, {"status", {{"conditions", Json::array({ready})}}}})
+            .status());
+    ASSERT_OK(
+        Api()
+            .Create(kube::kSpillwayNodes.Collection(), {{"apiVersion", "spillway.dev/v1alpha1"},
+                                                        {"kind", "SpillwayNode"},
+                                                        {"metadata", metadata}})
+            .status());
+    ASSERT_OK(Api()
+                  .Patch(kube::kSpillwayNodes.Path("", name, "status"), kube::kMergePatch,
+                         {{"status", {{"level", "hard"}}}})
+                  .status());
+  }
+  ASSERT_TRUE(WaitUntil([] {
+    return !IsTainted("node2") && !EventMessages(kSystemNamespace, "BreakerOpened").empty();
+  }));
+  EXPECT_THAT(
+      kube::Text(Api().Get(kube::kSpillwayNodes.Path("", "node2")).json(), "spec.breaker.reason"),
+      HasSubstr("5 of 6 nodes"));
+  remove_ghosts();
+  EXPECT_TRUE(WaitUntil([] { return IsTainted("node2"); }));
+}
+
+}  // namespace
+}  // namespace spillway::e2e

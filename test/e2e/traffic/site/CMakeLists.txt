@@ -1,0 +1,1 @@
+spillway_library(DEPS agent_traffic test_agent_balancer_beds test_e2e_support)

@@ -1,0 +1,76 @@
+#include "test/e2e/traffic/site/load.h"
+
+#include <absl/strings/str_cat.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <list>
+#include <vector>
+
+#include "agent/balancer/tcp.h"
+#include "sdk/loop.h"
+
+namespace spillway::e2e {
+namespace {
+
+constexpr absl::Duration kGap = absl::Milliseconds(5);
+constexpr int kMaxRequests = 5 * 60 * 200;
+constexpr size_t kMaxOpen = 350;
+// A prime, so that round robin gives every server its share of the slow ones.
+constexpr int kSlowEvery = 101;
+
+struct Open {
+  Fd fd;
+  absl::Time deadline;
+  std::string reply;
+};
+
+Open Send(int port, const char* path) {
+  Open request = {balancer::Dial({"127.0.0.1", port}, absl::Seconds(30)).value_or(Fd()),
+                  SteadyNow() + absl::Minutes(1)};
+  const std::string text =
+      absl::StrCat("GET ", path, " HTTP/1.1\r\nHost: web\r\nConnection: close\r\n\r\n");
+  send(request.fd.get(), text.data(), text.size(), MSG_NOSIGNAL);
+  return request;
+}
+
+// True once the reply is complete, or never will be.
+bool Receive(Open& request) {
+  char buffer[1024];
+  ssize_t size = 0;
+  while ((size = recv(request.fd.get(), buffer, sizeof buffer, 0)) > 0)
+    request.reply.append(buffer, size);
+  return size == 0 || errno != EAGAIN || SteadyNow() > request.deadline;
+}
+
+}  // namespace
+
+Load::Load(int port, bool slow)
+    : thread_([=, this](const std::stop_token& stop) { Run(stop, port, slow); }) {}
+
+Tally Load::Finish() {
+  thread_ = {};
+  tally_.sent = sent_;
+  return tally_;
+}
+
+void Load::Run(const std::stop_token& stop, int port, bool slow) {
+  std::list<Open> open;
+  const auto sending = [&] { return !stop.stop_requested() && sent_ < kMaxRequests; };
+  for (absl::Time next = SteadyNow(); sending() || !open.empty();) {
+    for (; sending() && next <= SteadyNow() && open.size() < kMaxOpen; next += kGap) {
+      open.push_back(Send(port, ++sent_ % kSlowEvery == 0 && slow ? "/slow" : "/"));
+    }
+    open.remove_if([this](Open& request) {
+      if (!Receive(request)) return false;
+      if (!request.reply.starts_with("HTTP/1.1 200") || !request.reply.ends_with("ok\n")) {
+        ++tally_.failed;
+        ++tally_.failures[request.reply.substr(0, request.reply.find('\r'))];
+      }
+      return true;
+    });
+    poll(nullptr, 0, static_cast<int>(absl::ToInt64Milliseconds(kGap)));
+  }
+}
+
+}  // namespace spillway::e2e
