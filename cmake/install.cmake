@@ -3,7 +3,7 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 set(sdk_libraries sdk sdk_kernel sdk_rpc sdk_server sdk_testing proto_k8s proto_plugin
-                  proto_registration)
+                  proto_registration proto_health)
 add_library(spillway_sdk INTERFACE)
 target_link_libraries(spillway_sdk INTERFACE ${sdk_libraries})
 target_compile_features(spillway_sdk INTERFACE cxx_std_20)

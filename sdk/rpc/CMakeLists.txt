@@ -1,1 +1,1 @@
-spillway_library(DEPS sdk PkgConfig::GRPC ${GRPC_REFLECTION})
+spillway_library(DEPS sdk proto_health PkgConfig::GRPC ${GRPC_REFLECTION})

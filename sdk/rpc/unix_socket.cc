@@ -12,6 +12,7 @@
 
 #include <filesystem>
 
+#include "proto/health/health.pb.h"
 #include "sdk/file.h"
 #include "sdk/status_macros.h"
 
@@ -56,6 +57,8 @@ absl::StatusOr<std::unique_ptr<UnixServer>> UnixServer::Start(
     const std::string& path, const std::vector<grpc::Service*>& services) {
   [[maybe_unused]] static const bool kOnce = [] {
     grpc::EnableDefaultHealthCheckService(true);
+    // Links the descriptor in, for reflection.
+    grpc::health::v1::HealthCheckRequest::descriptor();
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     return true;
   }();
