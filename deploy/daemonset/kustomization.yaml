@@ -13,6 +13,7 @@ resources:
 
 components:
   - ipgc
+  - rollingset
 
 # `make image` gives its archive this name. Point it at your registry.
 images:

@@ -1,0 +1,35 @@
+// Sends a plan's actions to the API server, and notes each outcome in the roster.
+#pragma once
+
+#include <absl/status/status.h>
+#include <absl/synchronization/mutex.h>
+
+#include "agent/kube/client.h"
+#include "agent/kube/events.h"
+#include "agent/rollingset/roster.h"
+#include "sdk/metrics.h"
+
+namespace spillway::rollingset {
+
+struct SharedRoster {
+  absl::Mutex mutex;
+  Roster roster ABSL_GUARDED_BY(mutex);
+};
+
+// For one round of one set.
+struct Executor {
+  // In parallel waves of 1, 2, 4..., stopping at a failure.
+  absl::Status Create(const std::vector<const Action*>& creates) const;
+  // All that are not creates. Returns a failure, but tries each.
+  absl::Status Change(const std::vector<const Action*>& changes) const;
+
+  kube::Client& client;
+  kube::Events& events;
+  Metrics& metrics;
+  const Config& config;
+  const Set& set;
+  const Templates& templates;
+  SharedRoster& shared;
+};
+
+}  // namespace spillway::rollingset

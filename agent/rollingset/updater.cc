@@ -1,0 +1,294 @@
+#include "agent/rollingset/updater.h"
+
+#include <absl/strings/str_cat.h>
+#include <absl/time/clock.h>
+
+#include <nlohmann/json.hpp>
+
+#include "agent/base/text.h"
+#include "agent/kube/informer.h"
+#include "agent/podstate/drain_state.h"
+#include "agent/podstate/gates.h"
+#include "agent/podstate/writes.h"
+#include "agent/rollingset/keys.h"
+#include "agent/rollingset/member.h"
+
+namespace spillway::rollingset {
+namespace {
+
+using kube::Json;
+using Kind = Step::Kind;
+
+constexpr int kStepWorkers = 4;
+constexpr size_t kMessageLimit = 512;
+
+Json NoDrain() {
+  return {{podstate::kDrainRecord, nullptr},
+          {podstate::kDeleteAt, nullptr},
+          {podstate::kDrainVerdict, nullptr}};
+}
+
+absl::Status Annotate(kube::Client& client, const Pod& pod, const Json& annotations) {
+  return podstate::UnlessOutdated(
+      podstate::PatchMetadata(client, pod, {{"annotations", annotations}}));
+}
+
+// The API server will say the same however often it is asked.
+bool Refused(const kube::Response& response) {
+  return response.code == 400 || response.code == 403 || response.code == 422 ||
+         (response.code == 404 && !response.Gone());
+}
+
+kube::Response Resize(kube::Client& client, const Pod& pod, const Order& order, bool dry_run) {
+  Json patch = {{"metadata", {{"uid", Uid(pod)}}}};
+  for (const auto& [name, resources] : order.resources) {
+    patch["spec"]["containers"].push_back(
+        {{"name", name},
+         {"resources", {{"requests", resources.requests}, {"limits", resources.limits}}}});
+  }
+  if (!dry_run) patch["metadata"]["resourceVersion"] = pod.metadata().resourceversion();
+  return client.Patch(
+      kube::WithQuery(podstate::PathOf(pod, "resize"), "dryRun", dry_run ? "All" : ""),
+      kube::kStrategicPatch, patch, kube::kProtobuf);
+}
+
+std::string PullPolicy(const Pod& pod, const Order& order, const std::string& name) {
+  if (order.pull_policies.contains(name)) return order.pull_policies.at(name);
+  for (const auto& container : pod.spec().containers()) {
+    if (container.name() == name) return container.imagepullpolicy();
+  }
+  return "IfNotPresent";
+}
+
+// What a warm standby will run once it is promoted.
+Order ImagesOf(const Pod& pod) {
+  Order order;
+  for (const auto* list : {&pod.spec().initcontainers(), &pod.spec().containers()}) {
+    for (const auto& container : *list) {
+      order.images[container.name()] = container.image();
+      if (container.imagepullpolicy() != "Never")
+        order.pull_policies[container.name()] = "IfNotPresent";
+    }
+  }
+  return order;
+}
+
+bool IsOurs(const Pod& pod) { return podstate::HasGate(pod, podstate::kInPlaceGate); }
+
+}  // namespace
+
+Updater::Updater(Options options)
+    : options_(std::move(options)),
+      subscription_(options_.pods->Subscribe([this](const PodPtr& before, const PodPtr& after) {
+        const Pod& pod = after ? *after : *before;
+        if (IsOurs(pod)) steps_.Add(FullName(pod));
+      })),
+      step_workers_("update", steps_, kStepWorkers,
+                    [this](const std::string& key) { return Sync(key); }),
+      pull_workers_("pre-pull", pulls_, options_.settings().config.parallel_pulls,
+                    [this](const std::string& key) { return Prepare(key); }) {}
+
+void Updater::SyncAll() {
+  for (const PodPtr& pod : options_.pods->List()) {
+    if (IsOurs(*pod)) steps_.Add(FullName(*pod));
+  }
+}
+
+absl::Duration Updater::Patience(const Pod& pod, const Step& step, const Config& config) {
+  if (options_.runtime || !options_.has_agent(pod.spec().nodename())) return absl::ZeroDuration();
+  // Once we have taken an order over, its remaining steps do not wait again.
+  if (const auto order = ReadOrder(pod); order && ReadState(pod, *order).agentless)
+    return absl::ZeroDuration();
+  const std::string name = absl::StrCat(Uid(pod), step.order.id, step.kind, step.state.phase);
+  const absl::MutexLock lock(&mutex_);
+  Owed& owed = owed_[FullName(pod)];
+  if (owed.step != name) owed = {name, absl::Now()};
+  const absl::Duration work = step.kind == Kind::kPrepare && !step.order.images.empty()
+                                  ? config.pull_timeout
+                                  : absl::ZeroDuration();
+  return owed.since + work + config.agent_timeout - absl::Now();
+}
+
+absl::Status Updater::Sync(const std::string& key) {
+  const PodPtr pod = options_.pods->Get(key);
+  const Settings settings = options_.settings();
+  const auto next = [&](std::optional<int> connections) {
+    return NextStep(*pod, connections, settings.config, settings.drain, absl::Now());
+  };
+  Step step = pod ? next(std::nullopt) : Step();
+  if (step.kind == Kind::kCount && options_.runtime) {
+    const std::optional<podstate::Drain> drain = podstate::ReadDrain(*pod);
+    if (drain && drain->verdict) {
+      const auto peers = connections_.Peers(Uid(*pod), drain->verdict->ports);
+      if (peers.ok()) step = next(static_cast<int>(peers->size()));
+    }
+  }
+  if (pod && options_.runtime && pulls_.Failures(key) == 0 &&
+      (step.state.phase == Phase::kUnpulled || ModeOf(*pod) == Mode::kWarm)) {
+    pulls_.Add(key);
+  }
+  if (step.kind == Kind::kWait || step.kind == Kind::kCount) {
+    if (step.recheck_at != absl::InfiniteFuture())
+      steps_.AddAfter(key, step.recheck_at - absl::Now());
+    const absl::MutexLock lock(&mutex_);
+    owed_.erase(key);
+    return absl::OkStatus();
+  }
+  if (const absl::Duration left = Patience(*pod, step, settings.config);
+      left > absl::ZeroDuration()) {
+    steps_.AddAfter(key, left);
+    return absl::OkStatus();
+  }
+  return Perform(*pod, std::move(step), settings);
+}
+
+absl::Status Updater::Perform(const Pod& pod, Step step, const Settings& settings) {
+  kube::Client& client = *options_.client;
+  const absl::Time now = absl::Now();
+  step.state.agentless = !options_.runtime;
+  switch (step.kind) {
+    case Kind::kOpenGate: {
+      const podstate::Condition open = {podstate::kInPlaceGate, true, "InService"};
+      return podstate::UnlessOutdated(FindCondition(pod, podstate::kInPlaceGate)
+                                          ? podstate::ReopenGate(client, pod, open, now)
+                                          : podstate::WriteConditions(client, pod, {open}, now));
+    }
+    case Kind::kCloseGate: {
+      const char* reason = ModeOf(pod) == Mode::kActive ? "Updating" : "Standby";
+      return podstate::UnlessOutdated(
+          podstate::WriteConditions(client, pod, {{podstate::kInPlaceGate, false, reason}}, now));
+    }
+    case Kind::kEndDrain:
+      return Annotate(client, pod, NoDrain());
+    case Kind::kPrepare:
+      pulls_.Add(FullName(pod));
+      return absl::OkStatus();
+    case Kind::kStartDrain:
+      return Annotate(
+          client, pod,
+          {{kUpdateState, Encode(step.state)},
+           {podstate::kDrainRecord,
+            podstate::Encode(podstate::DrainRecord{Uid(pod), now, podstate::Cause::kUpdate})},
+           {podstate::kDeleteAt, kube::FormatTimestamp(now + settings.drain.delete_after, 3)},
+           {podstate::kDrainVerdict, nullptr}});
+    case Kind::kApply:
+      return Apply(pod, step);
+    case Kind::kResize: {
+      const kube::Response response = Resize(client, pod, step.order, false);
+      if (Refused(response)) return Fail(pod, step.state, "resize refused: " + response.message);
+      const absl::StatusOr<Pod> resized = kube::Decode<Pod>(response);
+      return resized.ok() ? Record(*resized, step.state) : podstate::UnlessOutdated(response);
+    }
+    case Kind::kRecord:
+      return step.state.phase == Phase::kFailed ? Fail(pod, step.state, step.state.message)
+                                                : Record(pod, step.state);
+    case Kind::kWait:
+    case Kind::kCount:
+      break;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Updater::Apply(const Pod& pod, const Step& step) const {
+  Json patch = {
+      {"metadata", {{"uid", Uid(pod)}, {"resourceVersion", pod.metadata().resourceversion()}}}};
+  Json& metadata = patch["metadata"];
+  for (const auto& [key, value] : step.order.labels)
+    metadata["labels"][key] = value ? Json(*value) : Json();
+  for (const auto& [key, value] : step.order.annotations)
+    metadata["annotations"][key] = value ? Json(*value) : Json();
+  metadata["labels"][kRevisionLabel] = step.order.revision;
+  metadata["annotations"].update(NoDrain());
+  for (const auto& [name, image] : step.order.images)
+    patch["spec"]["containers"].push_back({{"name", name}, {"image", image}});
+  // A container that already has its image would never restart.
+  State state = step.state;
+  for (const auto& container : pod.spec().containers()) {
+    const auto image = step.order.images.find(container.name());
+    if (image != step.order.images.end() && image->second == container.image())
+      state.container_ids.erase(container.name());
+  }
+  metadata["annotations"][kUpdateState] = Encode(state);
+
+  const kube::Response response =
+      options_.client->Patch(podstate::PathOf(pod), kube::kStrategicPatch, patch, kube::kProtobuf);
+  if (Refused(response)) return Fail(pod, state, "patch refused: " + response.message);
+  if (response.ok()) {
+    options_.events->Record(
+        {podstate::RefOf(pod), false, "UpdatedInPlace",
+         absl::StrCat("Moved to revision ", step.order.revision, ", restarting ",
+                      state.container_ids.size(), " containers")});
+  }
+  return podstate::UnlessOutdated(response);
+}
+
+absl::Status Updater::Record(const Pod& pod, const State& state) const {
+  return Annotate(*options_.client, pod, {{kUpdateState, Encode(state)}});
+}
+
+absl::Status Updater::Fail(const Pod& pod, State state, const std::string& message) const {
+  state.phase = Phase::kFailed;
+  state.since = absl::Now();
+  state.message = Printable(message, kMessageLimit);
+  options_.events->Record({podstate::RefOf(pod), true, "UpdateFailed", state.message});
+  return Record(pod, state);
+}
+
+absl::Status Updater::Pull(const Pod& pod, const Order& order, const Config& config) const {
+  if (!config.pre_pull) return absl::OkStatus();
+  for (const auto& [name, image] : order.images) {
+    if (!options_.runtime) return absl::UnavailableError("the node's agent is absent");
+    const std::string policy = PullPolicy(pod, order, name);
+    if (policy != "Always") {
+      const auto found = options_.runtime->FindImage(image);
+      if (!found.ok()) return absl::UnavailableError(found.status().message());
+      if (found->has_value()) continue;
+    }
+    if (policy == "Never") {
+      return absl::FailedPreconditionError(
+          absl::StrCat("the node lacks ", image, ", and imagePullPolicy is Never"));
+    }
+    const auto pulled = options_.runtime->PullImage(image, {}, config.pull_timeout);
+    if (!pulled.ok())
+      return absl::UnavailableError(
+          absl::StrCat("cannot pull ", image, ": ", pulled.status().message()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Updater::Prepare(const std::string& key) {
+  PodPtr pod = options_.pods->Get(key);
+  const Config config = options_.settings().config;
+  if (!pod || !config.enabled || IsTerminating(*pod) || !FindSet(*pod)) return absl::OkStatus();
+  if (ModeOf(*pod) == Mode::kWarm) return Pull(*pod, ImagesOf(*pod), config);
+  const auto awaits_pull = [](const Pod& current, const Order& order) {
+    const Phase phase = ReadState(current, order).phase;
+    return (phase == Phase::kPulling || phase == Phase::kUnpulled) &&
+           !podstate::IsIsolated(current);
+  };
+  const std::optional<Order> order = ReadOrder(*pod);
+  if (!order || !awaits_pull(*pod, *order)) return absl::OkStatus();
+  const absl::Status pulled = Pull(*pod, *order, config);
+
+  pod = options_.pods->Get(key);
+  if (!pod || !awaits_pull(*pod, *order)) return absl::OkStatus();
+  State state = ReadState(*pod, *order);
+  state.pulled = pulled.ok();
+  state.agentless = !options_.runtime;
+  if (absl::IsFailedPrecondition(pulled)) return Fail(*pod, state, std::string(pulled.message()));
+  if (state.phase == Phase::kUnpulled && !pulled.ok()) return pulled;
+  if (!order->resources.empty()) {
+    const kube::Response trial = Resize(*options_.client, *pod, *order, true);
+    if (Refused(trial)) return Fail(*pod, state, "resize refused: " + trial.message);
+    if (!trial.ok()) return trial.status();
+  }
+  state.phase = pulled.ok() ? Phase::kPulled : Phase::kUnpulled;
+  state.since = absl::Now();
+  state.message = Printable(pulled.message(), kMessageLimit);
+  if (!pulled.ok())
+    options_.events->Record({podstate::RefOf(*pod), true, "PrePullFailed", state.message});
+  const absl::Status recorded = Record(*pod, state);
+  return recorded.ok() && options_.runtime ? pulled : recorded;
+}
+
+}  // namespace spillway::rollingset

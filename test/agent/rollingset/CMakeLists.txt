@@ -1,0 +1,1 @@
+spillway_test(DEPS agent_rollingset test_agent_kube_fake)
