@@ -1,0 +1,1 @@
+spillway_library(DEPS agent_rollingset test_e2e_traffic_site)
