@@ -1,12 +1,14 @@
 #include "agent/cluster/certificate_keeper.h"
 
 #include <absl/strings/escaping.h>
+#include <absl/strings/strip.h>
 #include <absl/time/clock.h>
 #include <unistd.h>
 
 #include <nlohmann/json.hpp>
 
 #include "agent/base/log.h"
+#include "agent/cluster/slots.h"
 #include "agent/kube/work_queue.h"
 #include "sdk/status_macros.h"
 
@@ -50,7 +52,8 @@ absl::StatusOr<bool> Publish(kube::Client& client, kube::Resource resource,
     wanted["caBundle"] = encoded;
     if (const std::string path = kube::Text(wanted, "service.path");
         wanted.contains("service") && (path.empty() || path.starts_with(kSecretPathPrefix))) {
-      wanted["service"]["path"] = SecretPath(token, name);
+      wanted["service"]["path"] =
+          SecretPath(token, std::string(absl::StripPrefix(name, kTwinPrefix)));
     }
     if (wanted != kube::At(webhook, "clientConfig"))
       stale.push_back({{"name", name}, {"clientConfig", wanted}});

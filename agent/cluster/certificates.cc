@@ -100,6 +100,8 @@ absl::StatusOr<Signed> Sign(const std::string& name, const std::map<int, std::st
 
 // Adds the new CA to `bundle`.
 absl::StatusOr<KeyPair> Issue(const std::string& host, std::string& bundle, absl::Time now) {
+  // The wildcard is for the slots' Services. Nothing but our own webhooks trusts this CA.
+  const std::string names = "DNS:" + host + ",DNS:*." + host.substr(host.find('.') + 1);
   SPILLWAY_ASSIGN_OR_RETURN(const Signed ca,
                             Sign(absl::StrCat("spillway-ca@", absl::ToUnixSeconds(now)),
                                  {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
@@ -111,7 +113,7 @@ absl::StatusOr<KeyPair> Issue(const std::string& host, std::string& bundle, absl
                                                      {NID_key_usage, "critical,digitalSignature"},
                                                      {NID_ext_key_usage, "serverAuth"},
                                                      {NID_authority_key_identifier, "keyid"},
-                                                     {NID_subject_alt_name, "DNS:" + host}},
+                                                     {NID_subject_alt_name, names}},
                                                     &ca, now));
   bundle += ToPem(ca.certificate);
   return KeyPair{ToPem(leaf.certificate), ToPem(leaf.key)};

@@ -43,20 +43,21 @@ absl::Status LoadSpillwayImage() {
 bool WebhooksAnswer() {
   const kube::Json pod = kube::ParseJson(R"({"metadata": {"name": "probe"},
       "spec": {"containers": [{"name": "pause", "image": "lab.local/pause:1"}]}})");
-  const auto reviews = [] {
+  const auto reviews = [](const char* name) {
     const std::string metrics = Api().Get("/metrics").body;
     std::string lines;
     for (const absl::string_view line : absl::StrSplit(metrics, '\n')) {
       if (absl::StartsWith(line, "apiserver_admission_webhook_request_total{code=\"200\"") &&
-          absl::StrContains(line, "gates.spillway.dev")) {
+          absl::StrContains(line, name)) {
         absl::StrAppend(&lines, line);
       }
     }
     return lines;
   };
-  const std::string before = reviews();
+  constexpr char kFirst[] = "\"gates.spillway.dev", kSecond[] = "\"second.gates.spillway.dev";
+  const std::string first = reviews(kFirst), second = reviews(kSecond);
   Api().Create(kube::kPods.Collection("spillway-probe") + "?dryRun=All", pod);
-  return reviews() != before;
+  return reviews(kFirst) != first && reviews(kSecond) != second;
 }
 
 }  // namespace

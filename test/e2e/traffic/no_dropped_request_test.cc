@@ -152,6 +152,20 @@ TEST_F(NoRequestFails, WhenTheLeaderAndTheAgentsAreKilledInMidDrain) {
   ExpectNoFailure(load);
 }
 
+TEST_F(NoRequestFails, WhenPodsAreDeletedAndEvictedInTheMomentAfterTheLeaderIsKilled) {
+  const Site site;
+  ASSERT_TRUE(site.Settles(4));
+  Load load(site.port(), /*slow=*/true);
+  WarmUp(load);
+  const auto pods = site.Pods();
+  ASSERT_OK(SignalPod(*LeaderPod(), "KILL"));
+  ASSERT_OK(Evict(*pods[0]).status());
+  ASSERT_OK(site.Run({"scale", "deployment/web", "--replicas=2"}));
+  ASSERT_OK(site.Run({"rollout", "restart", "deployment/web"}));
+  ASSERT_TRUE(site.Settles(2, pods));
+  ExpectNoFailure(load);
+}
+
 TEST_F(NoRequestFails, WhenTheLeaderIsReplacedInMidRollout) {
   const Site site;
   ASSERT_TRUE(site.Settles(4));
