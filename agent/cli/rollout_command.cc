@@ -1,5 +1,6 @@
 // spillway rollout status|history|undo|pause|resume|restart
 #include <absl/algorithm/container.h>
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 #include <absl/time/clock.h>
@@ -301,6 +302,7 @@ class Undo final : public Verb {
       if (number_ == 0 && revision.signature != set.revision) target = &revision;
     }
     kube::EventRecorder events(client(), "spillway-rollout", "");
+    const absl::Cleanup flush = [&events] { events.Flush(absl::Seconds(10)); };
     if (!target) {
       const std::string message = number_ == 0
                                       ? set.name + " has no earlier revision"

@@ -231,7 +231,8 @@ absl::Status Controller::Perform(const Executor& executor, const Plan& plan, Rec
   absl::Status changed = executor.Change(changes);
   const Set& set = executor.set;
   // An edit may be the cure, so it does not wait for the back-off.
-  if (absl::Now() >= record.create_retry_at || set.generation != set.status.observed_generation) {
+  if (absl::Now() >= record.create_retry_at || set.generation != record.create_generation) {
+    record.create_generation = set.generation;
     const absl::Status created = executor.Create(creates);
     record.create_error = std::string(created.message());
     if (created.ok()) {

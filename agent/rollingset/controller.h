@@ -40,6 +40,7 @@ class Controller {
     std::shared_ptr<const Set> written;  // From the reply to our last write.
     std::optional<History> history;
     int64_t history_generation = 0;
+    int64_t create_generation = 0;
     int create_failures = 0;
     absl::Time create_retry_at = absl::InfinitePast();
     std::string create_error;

@@ -1,4 +1,5 @@
 #include <absl/algorithm/container.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_replace.h>
 
@@ -9,6 +10,7 @@
 #include "agent/podstate/writes.h"
 #include "agent/rollingset/keys.h"
 #include "agent/rollingset/member.h"
+#include "sdk/loop.h"
 #include "test/e2e/rollingset/workload/workload.h"
 #include "test/e2e/support/lab.h"
 #include "test/e2e/traffic/site/site.h"
@@ -225,14 +227,18 @@ TEST_F(RollingSet, ScaleWaitAndDisruptionBudgetsWorkAsForADeployment) {
   EXPECT_EQ(Api().Evict(web_.ns, pods[1]->metadata().name(), {}).code, 429);
 }
 
-TEST_F(RollingSet, FailedCreateShowsInAConditionAndIsRetried) {
+TEST_F(RollingSet, FailedCreateShowsInAConditionAndBacksOff) {
   ASSERT_OK(Run({"create", "quota", "one", "--hard=pods=1"}));
   ASSERT_OK(Run({"wait", "quota/one", "--for=jsonpath={.status.hard.pods}=1", "--timeout=2m"}));
   web_.replicas = 2;
+  const absl::Time began = SteadyNow();
   ASSERT_OK(web_.Apply());
   ASSERT_TRUE(WaitUntil(
       [&] { return absl::StrContains(web_.Get().status.failure.message, "exceeded quota"); }));
   EXPECT_EQ(web_.Get().status.failure.reason, "ReplicaCreateError");
+  // The first two delays are 1 s and 2 s, which a slow machine can only lengthen.
+  ASSERT_TRUE(WaitUntil([&] { return EventMessages(web_.ns, "FailedCreate").size() >= 3; }));
+  EXPECT_GE(SteadyNow() - began, absl::Seconds(2));
 
   ASSERT_OK(Run({"delete", "quota", "one"}));
   ASSERT_TRUE(Completes());
