@@ -1,0 +1,1 @@
+spillway_benchmark(DEPS agent_rollingset)
