@@ -126,6 +126,8 @@ TEST_F(Plugins, EveryCliAndGrpcurlExampleInTheManualRuns) {
   work->Write("agent.log", *Kubectl({"-n", kSystemNamespace, "logs", "daemonset/spillway-agent"}));
   work->Write("pods/web.yaml", "metadata: {name: web, annotations: {spillway.dev/cgroup: /none}}");
   ASSERT_OK(StartHog({.name = "web-0"}));
+  ASSERT_OK(Kubectl({"apply", "-f", "test/e2e/plugins/rollingset.yaml"}));
+  ASSERT_OK(Kubectl({"wait", "--for=condition=Available", "--timeout=2m", "rollingset/web"}));
 
   std::vector<std::string> pages = {"README.md", "captures/README.md"};
   for (const auto& entry : fs::directory_iterator("docs")) {
