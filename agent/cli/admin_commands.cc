@@ -1,5 +1,6 @@
 // The commands that ask the admin socket: status, top, explain, history and plugins.
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
 #include <absl/time/clock.h>
 #include <grpcpp/grpcpp.h>
 #include <sys/ioctl.h>
@@ -104,13 +105,13 @@ class Top final : public AdminAction {
       ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
       const int room =
           live && size.ws_row > 0 ? std::max(size.ws_row - pressure.scopes_size() - 8, 3) : 10'000;
-      const std::string frame = absl::StrCat(
-          "Memory pressure: ", Printable(pressure.level()), pressure.dry_run() ? " (dry run)" : "",
-          live ? "    Ctrl-C quits" : "", "\n\n", ScopesView(pressure.scopes()), "\n",
-          RankingView(output.ranking().pods(), room));
+      const std::string frame =
+          absl::StrCat("Memory pressure: ", Printable(pressure.level()),
+                       pressure.dry_run() ? " (dry run)" : "", live ? "    Ctrl-C quits" : "",
+                       "\n\n", ScopesView(pressure.scopes(), live && size.ws_col < 105), "\n",
+                       RankingView(output.ranking().pods(), room));
       if (!live) return Show(output, frame);
-      // Home and clear; long lines are cut rather than wrapped while the frame is drawn.
-      Print(absl::StrCat("\x1b[H\x1b[J\x1b[?7l", frame, "\x1b[?7h"));
+      Print("\x1b[H\x1b[J" + FitWidth(frame, size.ws_col));
     }
   }
 
@@ -144,36 +145,37 @@ class Explain final : public AdminAction {
     return absl::OkStatus();
   }
 
+  // What has happened to the pod comes first, then what is happening, then what might.
   static std::string View(const pb::ExplainOutput& output) {
-    std::string text;
-    if (output.has_present()) {
-      const pb::PodExplanation& present = output.present();
-      text = Printable(
-          absl::StrCat(present.namespace_(), "/", present.name(), " (UID ", present.uid(), ")"));
-      if (const int rank = output.ranking().rank(); output.has_ranking()) {
-        google::protobuf::RepeatedPtrField<pb::RankedPod> one;
-        *one.Add() = output.ranking();
-        absl::StrAppend(
-            &text,
-            rank > 0 ? absl::StrCat(" is number ", rank, " in line") : " would not be evicted",
-            " if memory (", Printable(output.scope()), ") runs short.\n\n", RankingView(one, 1));
-      } else {
-        text += present.notes().empty() ? ": Spillway is doing nothing with it.\n" : "\n";
-      }
-      if (!present.notes().empty()) absl::StrAppend(&text, "\n", NotesView(present.notes()));
-    }
+    std::vector<std::string> parts;
     if (const int count = output.decisions_size(); count > 0) {
-      absl::StrAppend(&text, text.empty() ? "" : "\n", DecisionView(output.decisions(count - 1)));
+      parts.push_back(DecisionView(output.decisions(count - 1)));
       if (count > 1)
-        absl::StrAppend(&text, "\n`spillway history` has ", count - 1,
-                        " earlier decisions on it.\n");
+        parts.push_back(
+            absl::StrCat("`spillway history` has ", count - 1, " earlier decisions.\n"));
     }
     if (const int count = output.spells_size(); count > 0) {
       const pb::Spell& spell = output.spells(count - 1);
-      absl::StrAppend(&text, text.empty() ? "" : "\n",
-                      "Outcome: ", Printable(spell.outcome() + "; " + SpellSummary(spell)), ".\n");
+      parts.push_back("Outcome: " + Printable(spell.outcome() + "; " + SpellSummary(spell)) +
+                      ".\n");
     }
-    return text;
+    if (!output.has_present()) return absl::StrJoin(parts, "\n");
+
+    const pb::PodExplanation& present = output.present();
+    const bool idle = present.notes().empty() && !output.has_ranking();
+    parts.push_back(absl::StrCat(
+        Printable(
+            absl::StrCat(present.namespace_(), "/", present.name(), " (UID ", present.uid(), ")")),
+        " now:\n", idle ? "Spillway is doing nothing with it.\n" : NotesView(present.notes())));
+    if (const int rank = output.ranking().rank(); output.has_ranking()) {
+      google::protobuf::RepeatedPtrField<pb::RankedPod> one;
+      *one.Add() = output.ranking();
+      parts.back() +=
+          absl::StrCat("If memory (", Printable(output.scope()), ") runs short, it ",
+                       rank > 0 ? absl::StrCat("is number ", rank, " in line") : "stays", ".\n",
+                       RankingView(one, 1));
+    }
+    return absl::StrJoin(parts, "\n");
   }
 
   absl::Status Perform() override {
@@ -193,8 +195,9 @@ class Explain final : public AdminAction {
     if (output.ByteSizeLong() == 0) {
       return absl::NotFoundError(
           from_.empty() ? absl::StrCat("no pod ", pod_,
-                                       " is here or in the history; ask the agent of the node "
-                                       "that it ran on, or give that agent's log with --from")
+                                       " is here, or was evicted here. If it ran on another node, "
+                                       "ask that agent, or give its log with --from. A drain or a "
+                                       "deletion leaves only Events: kubectl events --for pod/NAME")
                         : absl::StrCat(from_, " holds no decision on pod ", pod_));
     }
     return Show(output, View(output));

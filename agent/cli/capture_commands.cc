@@ -38,7 +38,12 @@ class Capture final : public Action {
  private:
   absl::StatusOr<std::vector<PodPtr>> Pods() const {
     if (!pods_path_.empty()) return node::ReadStandalonePods(pods_path_);
-    if (!node_name_.empty()) return node::ListPodsOf(kubeconfig_, node_name_);
+    if (!node_name_.empty()) {
+      auto pods = node::ListPodsOf(kubeconfig_, node_name_);
+      if (pods.ok()) return pods;
+      return absl::Status(pods.status().code(), absl::StrCat(pods.status().message(),
+                                                             "\nwith no cluster, give --pods DIR"));
+    }
     if (!kubeconfig_.empty()) return absl::InvalidArgumentError("--kubeconfig needs --node-name");
     std::fputs("spillway: capturing no pods; for those, give --node-name or --pods\n", stderr);
     return std::vector<PodPtr>();

@@ -3,6 +3,7 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
 
 #include <algorithm>
 #include <cmath>
@@ -37,13 +38,12 @@ std::string Seconds(double seconds) {
   return FormatRoughly(absl::Seconds(Bounded(seconds, 0, 1e9)));
 }
 
-std::string Bar(const pb::Scope& scope) {
-  constexpr int kWidth = 24;
+std::string Bar(const pb::Scope& scope, int width) {
   const auto cells = [&](double bytes) {
-    return static_cast<int>(std::ceil(Bounded(bytes / scope.capacity_bytes(), 0, 1) * kWidth));
+    return static_cast<int>(std::ceil(Bounded(bytes / scope.capacity_bytes(), 0, 1) * width));
   };
   std::string bar;
-  for (int i = 0; i < kWidth; ++i) {
+  for (int i = 0; i < width; ++i) {
     bar += i + 1 == cells(scope.hard_bytes()) ? "|" : i < cells(scope.headroom_bytes()) ? "█" : "·";
   }
   return bar;
@@ -100,15 +100,33 @@ std::string TimeOf(const google::protobuf::Timestamp& time) {
                           absl::UTCTimeZone());
 }
 
-std::string ScopesView(const google::protobuf::RepeatedPtrField<pb::Scope>& scopes) {
+std::string FitWidth(const std::string& text, int columns) {
+  std::vector<std::string> lines = absl::StrSplit(text, '\n');
+  for (std::string& line : lines) {
+    std::vector<size_t> starts;
+    for (size_t i = 0; i < line.size(); ++i) {
+      if ((line[i] & 0xc0) != 0x80) starts.push_back(i);
+    }
+    if (columns > 0 && std::ssize(starts) > columns)
+      line = line.substr(0, starts[columns - 1]) + "…";
+  }
+  return absl::StrJoin(lines, "\n");
+}
+
+std::string ScopesView(const google::protobuf::RepeatedPtrField<pb::Scope>& scopes, bool narrow) {
   Rows rows = {
       {"SCOPE", "LEVEL", "HEADROOM", "", "OF", "SOFT", "HARD", "CRITICAL", "FALLING", "STALL"}};
   for (const pb::Scope& scope : scopes) {
-    rows.push_back({scope.name(), scope.level(), Size(scope.headroom_bytes()), Bar(scope),
-                    Size(scope.capacity_bytes()), Size(scope.soft_bytes()),
-                    Size(scope.hard_bytes()), Size(scope.critical_bytes()),
-                    Speed(scope.fall_bytes_per_second(), false),
+    rows.push_back({scope.name(), scope.level(), Size(scope.headroom_bytes()),
+                    Bar(scope, narrow ? 12 : 24), Size(scope.capacity_bytes()),
+                    Size(scope.soft_bytes()), Size(scope.hard_bytes()),
+                    Size(scope.critical_bytes()), Speed(scope.fall_bytes_per_second(), false),
                     absl::StrFormat("%.0f%%", scope.some_stalled_percent())});
+  }
+  for (auto& row : rows) {
+    if (!narrow) break;
+    row.pop_back();
+    row.erase(row.begin() + 5);
   }
   return scopes.empty() ? "" : Table(rows);
 }

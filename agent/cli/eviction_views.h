@@ -12,8 +12,12 @@ namespace pb = ::spillway::admin::v1;
 std::string NameOf(const pb::PodRef& pod);
 std::string TimeOf(const google::protobuf::Timestamp& time);
 
-// One row a scope, with a bar of its headroom.
-std::string ScopesView(const google::protobuf::RepeatedPtrField<pb::Scope>& scopes);
+// Cuts each line that is wider than the terminal, and marks the cut.
+std::string FitWidth(const std::string& text, int columns);
+
+// One row a scope, with a bar of its headroom. A narrow one fits 80 columns.
+std::string ScopesView(const google::protobuf::RepeatedPtrField<pb::Scope>& scopes,
+                       bool narrow = false);
 // At most `most` rows.
 std::string RankingView(const google::protobuf::RepeatedPtrField<pb::RankedPod>& pods, int most);
 // With the minute before it as a plot.

@@ -173,7 +173,8 @@ std::vector<module::Note> Notes() const {
     } else if (holder.empty() || holder == identity_) {
       notes.push_back({"no replica is known to lead", true});
     } else {
-      notes.push_back({"standby; the leader is " + holder.substr(0, holder.rfind('_'))});
+      notes.push_back({"standby; the leader is " + holder.substr(0, holder.rfind('_')) +
+                       ", and only it reports on balancers and pools"});
     }
   }
   for (const auto& [name, cache] : Caches()) {

@@ -2,6 +2,7 @@
 
 #include <absl/algorithm/container.h>
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
 
 #include "sdk/status_macros.h"
 
@@ -148,14 +149,16 @@ void Manager::Step() {
 
   for (const Proposal& proposal : proposals) {
     for (const sdk::Condition& condition : proposal.output.answer.conditions) {
-      conditions_.See(proposal.plugin, condition, now);
+      conditions_.See(proposal.plugin, condition, now, config_.IsDryRun(proposal.plugin));
     }
     if (!proposal.output.report) continue;
     report_ = proposal.output.report;
     reporter_ = proposal.plugin;
     journal_.OnReport(*report_, now);
   }
-  for (const Ruling& ruling : actions.rulings) lanes_.CountEviction(ruling.charge.plugin);
+  for (const Ruling& ruling : actions.rulings) {
+    if (!ruling.dry_run) lanes_.CountEviction(ruling.charge.plugin);
+  }
 
   changed |= std::exchange(view_.flights, arbiter_.Flights()) != view_.flights;
   changed |= std::exchange(view_.withheld, arbiter_.Withheld(now)) != view_.withheld;
@@ -197,6 +200,14 @@ void Manager::Publish(absl::Time now) {
                                                       .guard_stuck = lanes_.AnyStuck(now),
                                                       .time = now});
   std::set<Taint> taints = view_.growers_only ? std::set<Taint>() : conditions_.Taints(config_);
+  if (!taints.empty()) {
+    overview->tainted = absl::StrCat(
+        "the node is tainted ", absl::StrJoin(taints, ", ", absl::PairFormatter(":")), ", until ",
+        FormatRoughly(config_.condition_transition), " after the cause has ended");
+  }
+  if (overview->tainted != this->overview()->tainted) {
+    journal_.Say(false, taints.empty() ? "the node's taints are lifted" : overview->tainted);
+  }
   const std::string history_problem = journal_.problem();
 
   absl::MutexLock lock(&mutex_);

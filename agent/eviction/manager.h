@@ -25,6 +25,8 @@ struct Overview {
   std::set<std::string> conditions;
   absl::flat_hash_map<std::string, sdk::Flight> flights;
   std::vector<std::string> problems;
+  // Our taints, in words; empty if there are none.
+  std::string tainted;
   bool dry_run = false;
   bool breaker_open = false;
   const char* guard_priority = nullptr;

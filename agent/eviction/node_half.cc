@@ -47,6 +47,7 @@ class NodeHalf final : public module::Half {
     const auto overview = manager_.overview();
     std::vector<Note> notes;
     if (overview->dry_run) notes.push_back({"dry run: victims are only reported"});
+    if (!overview->tainted.empty()) notes.push_back({overview->tainted});
     if (overview->breaker_open) {
       notes.push_back({"the fleet breaker is open: no taints, and only growers are evicted"});
     }

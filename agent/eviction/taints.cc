@@ -31,11 +31,11 @@ absl::Status CheckTaintPrefix(absl::string_view prefix) {
 }
 
 void ConditionLedger::See(const std::string& plugin, const sdk::Condition& condition,
-                          absl::Time now) {
+                          absl::Time now, bool dry_run) {
   if (!IsName(condition.name, 63, "-_.")) return;
   auto& seen = seen_[plugin];
   for (const std::string& effect : condition.effects) {
-    const auto key = std::tuple(condition.name, effect, condition.taints_node);
+    const auto key = std::tuple(condition.name, effect, condition.taints_node && !dry_run);
     if (IsName(effect, 63, "_/") && (seen.size() < kMostPerPlugin || seen.contains(key))) {
       seen[key] = now;
     }

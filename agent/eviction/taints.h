@@ -24,8 +24,10 @@ absl::Status CheckTaintPrefix(absl::string_view prefix);
 // Remembers each condition until `conditionTransition` after it was last reported.
 class ConditionLedger {
  public:
-  // Drops an invalid name or effect, and any past 16 for one plugin.
-  void See(const std::string& plugin, const sdk::Condition& condition, absl::Time now);
+  // Drops an invalid name or effect, and any past 16 for one plugin. What is seen in a dry run
+  // never becomes a taint, even if the dry run ends before it lapses.
+  void See(const std::string& plugin, const sdk::Condition& condition, absl::Time now,
+           bool dry_run = false);
   void Expire(const EvictionConfig& config, absl::Time now);
 
   // Leaves out plugins in dry run, and effects that the config does not allow.

@@ -134,7 +134,9 @@ Assessment Assess(const Evidence& evidence, const Scope& scope, Level level) {
 std::string ReasonFor(const Consumer& victim, const Scope& scope, const Assessment& assessment) {
   const Shortage& shortage = assessment.shortage;
   const Bytes left = scope.headroom->left;
-  std::string reason = absl::StrCat("Memory headroom (", scope.name, ") is ", FormatBytes(left),
+  // Rounded down, or it would often read the same as the mark that it has just passed.
+  const Bytes shown = left < MiB(10) ? left : MiB(left.count() / MiB(1).count());
+  std::string reason = absl::StrCat("Memory headroom (", scope.name, ") is ", FormatBytes(shown),
                                     " of ", FormatBytes(scope.headroom->capacity), ", ");
   if (shortage.under_critical) {
     absl::StrAppend(&reason, "under the critical mark of ", FormatBytes(scope.marks.critical));
@@ -147,6 +149,9 @@ std::string ReasonFor(const Consumer& victim, const Scope& scope, const Assessme
   }
   if (const Bytes fall = scope.trace.FallPerSecond(); fall >= MiB(1)) {
     absl::StrAppend(&reason, " and falling by ", FormatBytes(fall), "/s");
+  }
+  if (shortage.level == Level::kCritical && !shortage.under_critical) {
+    absl::StrAppend(&reason, ", too fast to wait for an Eviction");
   }
   absl::StrAppend(&reason, ". The pod uses ", FormatBytes(victim.usage), " and requests ",
                   victim.request > Bytes() ? FormatBytes(victim.request) : "none",

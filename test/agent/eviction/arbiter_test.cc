@@ -132,6 +132,7 @@ TEST_F(ArbiterTest, TheBreakerSilencesPluginsThatKnowNoGrower) {
 TEST(Conditions, InvalidNamesAndEffectsThatAreNotAllowedAreDropped) {
   ConditionLedger ledger;
   ledger.See("p", {"Disk", {"NoSchedule", "NoSchedule", "NoExecute", "Bogus"}}, absl::Now());
+  ledger.See("p", {"Rehearsed", {"NoSchedule"}}, absl::Now(), /*dry_run=*/true);
   ledger.See("p", {"bad name/", {"NoSchedule"}}, absl::Now());
   ledger.See("p", {"Cnr", {"reclaimed_cores/NoSchedule"}, false}, absl::Now());
   EXPECT_THAT(ledger.Taints({}), ElementsAre(Taint("spillway.dev/Disk", "NoSchedule")));

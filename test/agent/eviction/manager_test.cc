@@ -168,6 +168,7 @@ TEST_F(ManagerTest, TaintsKeepOthersAndAreLiftedByTheBreakerOrADryRun) {
     EXPECT_EQ(LastTaints()[0]["key"], foreign.first);
   };
   ASSERT_TRUE(Eventually([&] { return LastTaints().size() == 2; }));
+  EXPECT_THAT(manager->overview()->tainted, HasSubstr("MemoryPressure:NoSchedule, until 5m"));
   PutNode({foreign, ours});
   spillway_node.Put("node1", kube::ParseJson(R"({"spec": {"breaker": {"open": true}}})"));
   expect_patch_to(1);

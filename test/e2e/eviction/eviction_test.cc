@@ -94,7 +94,7 @@ INSTANTIATE_TEST_SUITE_P(MiBPerSecond, Leak, testing::Values(10, 100, 500, kFlat
 TEST_P(Leak, IsEvictedBeforeTheKernelActsAndIsNotRestarted) {
   const int rate = GetParam();
   const std::string name = absl::StrCat("leak-", rate);
-  const auto leaker = StartHogLeaving(MiB(310 + 2 * rate), {.name = name, .mib_per_second = rate});
+  const auto leaker = StartHogLeaving(MiB(330 + 2 * rate), {.name = name, .mib_per_second = rate});
   ASSERT_OK(leaker);
   // The second in which it loaded must not count towards its rate.
   absl::SleepFor(absl::Seconds(1));
