@@ -108,7 +108,7 @@ function(spillway_test)
   endif()
   add_test(NAME ${target} COMMAND ${target} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${target} PROPERTIES LABELS ${arg_TIER} TIMEOUT ${arg_TIMEOUT}
-                                            SKIP_RETURN_CODE 77)
+                                            COST ${arg_TIMEOUT} SKIP_RETURN_CODE 77)
 endfunction()
 
 # One optimised benchmark program with its own main. `make bench` runs every one.
