@@ -1,0 +1,1 @@
+spillway_benchmark(DEPS test_e2e_rollingset_workload)
