@@ -98,7 +98,8 @@ class Verb : public Action {
   }
 
   static int RefusePaused(const rs::Set& set) {
-    return Fail(absl::StrCat(set.name, " is paused; run `spillway rollout resume` first"));
+    return Fail(absl::StrCat(set.name, " is paused; run `spillway rollout resume ", set.name,
+                             " -n ", set.ns, "` first"));
   }
 
  private:
@@ -144,6 +145,10 @@ class Status final : public Verb {
     if (progress.reason != rs::kComplete) return {"progressing", std::nullopt, progress.message};
     if (set.status.counts.unavailable > 0)
       return {"progressing", std::nullopt, "waiting for pods to be available"};
+    if (set.status.current_revision != set.revision && set.spec.ratio < 100)
+      return {"complete", kDone,
+              absl::StrCat(progress.message, " to ", set.spec.ratio,
+                           "% of the pods (latestVersionRatio)")};
     return {"complete", kDone, progress.message};
   }
 
@@ -206,6 +211,8 @@ class Status final : public Verb {
       return exit;
     }
     if (terminal_) Print("\n");
+    if (exit == kUnfinished && SteadyNow() >= give_up_at_)
+      Print("timed out after " + timeout_text_ + "\n");
     if (exit != kDone) ListLaggards(set);
     return exit;
   }
@@ -264,13 +271,14 @@ class History final : public Verb {
       Print(revision->pod_template->dump(2, ' ', true, Json::error_handler_t::replace) + "\n");
       return kDone;
     }
-    Rows rows = {{"REVISION", "CREATED", "IMAGES", "CAUSE"}};
+    Rows rows = {{"REVISION", "CREATED", "IMAGES", "HASH", "CAUSE"}};
     Json list = Json::array();
     for (const rs::Revision& revision : *history) {
       std::vector<std::string> images;
       for (const Json& container : kube::Items(*revision.pod_template, "spec.containers"))
         images.push_back(kube::Text(container, "image"));
       rows.push_back({absl::StrCat(revision.number), revision.created, absl::StrJoin(images, ","),
+                      revision.signature + (revision.signature == set.revision ? " (wanted)" : ""),
                       CauseOf(revision)});
       list.push_back({{"revision", revision.number},
                       {"hash", revision.signature},

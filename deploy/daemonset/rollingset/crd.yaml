@@ -21,6 +21,8 @@ spec:
         - {name: Updated, type: integer, jsonPath: .status.updatedReplicas}
         - {name: Available, type: integer, jsonPath: .status.availableReplicas}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Progress, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Progressing")].reason'}
+        - {name: Images, type: string, priority: 1, jsonPath: '.spec.template.spec.containers[*].image'}
       schema:
         openAPIV3Schema:
           description: Keeps a number of pods running, and updates them in place where it can.
@@ -172,7 +174,7 @@ spec:
                 readyReplicas: {type: integer}
                 availableReplicas: {type: integer}
                 unavailableReplicas: {type: integer}
-                updatedReplicas: {type: integer, description: Those verified at updateRevision.}
+                updatedReplicas: {type: integer, description: Pods verified at updateRevision.}
                 completeReplicas: {type: integer, description: Those available with no update ordered.}
                 releasingReplicas: {type: integer, description: Pods that are draining or terminating.}
                 workers: {type: integer, description: Every owned pod.}

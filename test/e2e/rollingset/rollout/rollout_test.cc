@@ -322,7 +322,8 @@ TEST_F(RollingSet, CommandsPauseResumeRestartAndKeepHistory) {
   EXPECT_EQ(web_.Rollout("resume").code, 0);
   ASSERT_TRUE(Completes());
   EXPECT_EQ(Survey(web_.ns, Image), (ByUid{{first.begin()->first, kSecondImage}}));
-  EXPECT_THAT(web_.Rollout("history").output, testing::ContainsRegex("2 .*web:2 +second image"));
+  EXPECT_THAT(web_.Rollout("history").output,
+              testing::ContainsRegex("2 .*web:2 +[0-9a-f]{16} .wanted. +second image"));
   EXPECT_THAT(web_.Rollout("history", {"--revision", "1"}).output, HasSubstr(kFirstImage));
 
   EXPECT_EQ(web_.Rollout("restart").code, 0);
