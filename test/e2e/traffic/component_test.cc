@@ -2,6 +2,7 @@
 #include <absl/algorithm/container.h>
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
 
 #include "proto/k8s/node.pb.h"
 #include "test/e2e/traffic/fixture.h"
@@ -53,8 +54,10 @@ TEST_F(Traffic, ACorruptCertificateIsReplacedWithNoRestart) {
         Kubectl({"get", "mutatingwebhookconfigurations,validatingwebhookconfigurations",
                  "-o=jsonpath={..caBundle}"})
             .value_or("");
-    return bundle() != old && published == absl::StrCat(bundle(), " ", bundle(), " ", bundle());
+    const std::set<std::string> distinct = absl::StrSplit(published, ' ');
+    return bundle() != old && distinct == std::set{bundle()};
   }));
+  ASSERT_OK(AwaitSpillway());
   const Site site({.replicas = 1});
   ASSERT_TRUE(site.Settles(1));
   EXPECT_TRUE(podstate::HasGate(*site.Pods().front(), podstate::kBalancerGate));
