@@ -39,7 +39,7 @@ class Plugins : public testing::Test {
  protected:
   static void SetUpTestSuite() {
     if (!InLab()) return;
-    ASSERT_OK(Install("eviction: {period: 1s}"));
+    ASSERT_OK(Install("{eviction: {period: 1s}, ipgc: {hostLocal: {networks: [lab]}}}"));
     work = new test::TempDir;
     ASSERT_EQ(
         RunProgram({"cmake", "--install", test::BuiltProgram(".."), "--prefix", *work / "prefix"})
