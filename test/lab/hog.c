@@ -1,7 +1,8 @@
-// Memory hog: hog START_MIB RATE_MIB_PER_S [exit]
+// Memory hog: hog START_MIB RATE_MIB_PER_S [exit|huge]
 //
 // Touches START_MIB at once, prints "ready", waits for SIGUSR1, then leaks at the given rate.
 // SIGTERM is logged ("term <CLOCK_MONOTONIC seconds>") and ignored, unless "exit" is given.
+// With "huge" it asks for huge pages, without which an emulated CPU cannot leak fast.
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,19 +30,31 @@ static double now(void) {
   return t.tv_sec + t.tv_nsec / 1e9;
 }
 
-static void touch_one_mib(void) {
-  char* p = mmap(NULL, kMiB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+static char* map(size_t size) {
+  char* p =
+      mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (p == MAP_FAILED) exit(1);
+  return p;
+}
+
+static char* huge_pages;
+
+static void touch_one_mib(void) {
+  char* p = huge_pages ? (huge_pages += kMiB) : map(kMiB);
   for (int i = 0; i < kMiB; i += 4096) ((volatile char*)p)[i] = 1;
 }
 
 int main(int argc, char** argv) {
   if (argc < 3) {
-    fputs("usage: hog START_MIB RATE_MIB_PER_S [exit]\n", stderr);
+    fputs("usage: hog START_MIB RATE_MIB_PER_S [exit|huge]\n", stderr);
     return 2;
   }
   const double rate = atof(argv[2]);
   exit_on_term = argc > 3 && strcmp(argv[3], "exit") == 0;
+  if (argc > 3 && strcmp(argv[3], "huge") == 0) {
+    const size_t size = (size_t)16384 * kMiB;
+    madvise(huge_pages = map(size), size, MADV_HUGEPAGE);
+  }
   signal(SIGUSR1, on_signal);
   signal(SIGTERM, on_signal);
   setvbuf(stdout, NULL, _IOLBF, 0);

@@ -1,1 +1,1 @@
-spillway_benchmark(DEPS test_e2e_leak)
+spillway_benchmark(DEPS test_bench_race)

@@ -53,11 +53,11 @@ class Leak : public Eviction, public testing::WithParamInterface<int> {
           StartHog({.name = "bystander", .ns = "neighbours", .start_mib = 100, .request = "64Mi"}));
     }
     bystander_.emplace(GetPod("neighbours", "bystander"));
-    oom_kills_ = test::OomKills();
+    ooms_.emplace();
   }
   void TearDown() override {
     if (!bystander_) return;
-    EXPECT_EQ(test::OomKills(), oom_kills_);
+    EXPECT_EQ(ooms_->Count(), 0);
     EXPECT_FALSE(bystander_->AwaitExit({}));
     EXPECT_FALSE(IsTerminating(*GetPod("neighbours", "bystander")));
     Eviction::TearDown();
@@ -85,7 +85,7 @@ class Leak : public Eviction, public testing::WithParamInterface<int> {
 
  private:
   std::optional<Container> bystander_;
-  int64_t oom_kills_ = 0;
+  std::optional<PodsOomCounter> ooms_;
 };
 
 INSTANTIATE_TEST_SUITE_P(MiBPerSecond, Leak, testing::Values(10, 100, 500, kFlatOut),

@@ -1,7 +1,10 @@
 #include "test/e2e/leak/leak.h"
 
 #include <absl/strings/match.h>
+#include <absl/strings/str_cat.h>
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -25,6 +28,20 @@ kernel::Source& Live() {
 Bytes PodsHeadroom() {
   thread_local kernel::Reader reader(Live());
   return reader.CgroupHeadroom(kPodsRoot).value().value().left;
+}
+
+PodsOomCounter::PodsOomCounter() : event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  const std::string folder = Live().mounts().memory + kPodsRoot;
+  const Fd control(open((folder + "/memory.oom_control").c_str(), O_RDONLY | O_CLOEXEC));
+  EXPECT_OK(WriteExistingFile(folder + "/cgroup.event_control",
+                              absl::StrCat(event_.get(), " ", control.get())));
+}
+
+int64_t PodsOomCounter::Count() {
+  if (eventfd_t more = 0; eventfd_read(event_.get(), &more) == 0) {
+    count_ += static_cast<int64_t>(more);
+  }
+  return count_;
 }
 
 Container::Container(PodPtr pod) : pod_(std::move(pod)) {

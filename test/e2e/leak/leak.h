@@ -16,6 +16,19 @@ inline constexpr int kFlatOut = 100'000;
 // The headroom of the pods' root cgroup.
 Bytes PodsHeadroom();
 
+// Tells whether the kernel has had to act on this node's pods. The machine's own count of OOM kills
+// would take in other labs.
+class PodsOomCounter {
+ public:
+  PodsOomCounter();
+  // How often they have run out of memory since this was made.
+  int64_t Count();
+
+ private:
+  Fd event_;
+  int64_t count_ = 0;
+};
+
 // A running pod's container.
 class Container {
  public:

@@ -1,0 +1,1 @@
+spillway_library(DEPS test_bench_support test_e2e_leak)

@@ -1,0 +1,110 @@
+#include "test/bench/race/race.h"
+
+#include <absl/algorithm/container.h>
+#include <absl/random/random.h>
+#include <absl/strings/str_cat.h>
+#include <absl/time/clock.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <nlohmann/json.hpp>
+
+#include "sdk/loop.h"
+
+namespace spillway::bench {
+namespace {
+
+using e2e::Container;
+
+constexpr absl::Duration kBetweenReadings = absl::Microseconds(500);
+
+struct Reading {
+  absl::Time time;
+  Bytes headroom;
+};
+
+// The signal stays in the process's shared pending set for as long as it takes to exit.
+bool HasSigkill(const Container& leaker) {
+  const std::string status = ReadFile(absl::StrCat("/proc/", leaker.pid(), "/status")).value_or("");
+  const size_t line = status.find("ShdPnd:");
+  return line == std::string::npos ||
+         (std::stoull(status.substr(line + 7), nullptr, 16) >> (SIGKILL - 1) & 1);
+}
+
+void Describe(const std::vector<Reading>& readings, const Reading& above, Race& race) {
+  race.least_headroom = above.headroom;
+  for (const Reading& reading : readings) {
+    race.least_headroom = std::min(race.least_headroom, reading.headroom);
+    const double seconds = absl::ToDoubleSeconds(reading.time - above.time);
+    if (seconds <= -0.1) race.mib_per_second = InMiB(reading.headroom - above.headroom) / -seconds;
+    if (race.trace.empty() || seconds - race.trace.back().first >= 0.01) {
+      race.trace.emplace_back(seconds, InMiB(reading.headroom));
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Race> RunRace(const Contender& contender, Bytes mark,
+                             const std::vector<Container>& leakers) {
+  // So that the watcher does not wait behind the cluster's daemons.
+  setpriority(PRIO_PROCESS, gettid(), -20);
+  // The first second lets the last race's recovery pass out of every contender's sight.
+  absl::SleepFor(absl::Seconds(1) + contender.loop * absl::Uniform(absl::BitGen(), 0.0, 1.0));
+  e2e::PodsOomCounter ooms;
+  std::vector<Reading> readings = {{SteadyNow(), e2e::PodsHeadroom()}};
+  for (const Container& leaker : leakers) leaker.Signal(SIGUSR1);
+
+  const auto exited = [](const Container& leaker) { return leaker.AwaitExit({}); };
+  Reading above = readings[0];
+  bool crossed = false;
+  std::optional<absl::Time> signalled, freed;
+  for (bool over = false; !over;) {
+    absl::SleepFor(kBetweenReadings);
+    over = absl::c_all_of(leakers, exited);
+    if (!freed && absl::c_any_of(leakers, exited)) freed = SteadyNow();
+    const Reading& reading = readings.emplace_back(Reading{SteadyNow(), e2e::PodsHeadroom()});
+    if (reading.time - readings[0].time > absl::Minutes(1)) {
+      return absl::DeadlineExceededError("a leaker is still alive after a minute");
+    }
+    if (signalled) continue;
+    crossed |= reading.headroom < mark;
+    if (crossed && contender.kind == Contender::Kind::kFloor) leakers[0].Signal(SIGKILL);
+    // The contender may see the crossing first, and the victim give memory back before we look.
+    if (absl::c_any_of(leakers, HasSigkill)) {
+      signalled = SteadyNow();
+    } else if (!crossed) {
+      above = reading;
+    }
+  }
+  const auto since_crossing = [&](const std::optional<absl::Time>& time) {
+    return absl::ToDoubleMilliseconds(time.value_or(SteadyNow()) - above.time);
+  };
+  Race race = {.signal_ms = since_crossing(signalled),
+               .freed_ms = since_crossing(freed),
+               .lost = ooms.Count() > 0};
+  Describe(readings, above, race);
+  return race;
+}
+
+std::vector<double> Column(const std::vector<Race>& races, double Race::*figure) {
+  std::vector<double> values;
+  values.reserve(races.size());
+  for (const Race& race : races) values.push_back(race.*figure);
+  return values;
+}
+
+Row Summary(Row row, const std::vector<Race>& races) {
+  Bytes least = kMaxPlausibleBytes;
+  for (const Race& race : races) least = std::min(least, race.least_headroom);
+  row["races"] = races.size();
+  row["oom"] = absl::c_count_if(races, [](const Race& race) { return race.lost; });
+  row["leastHeadroomMiB"] = InMiB(least);
+  row["measuredMiBPerSecond"] = Spread(Column(races, &Race::mib_per_second));
+  row["signalMs"] = Spread(Column(races, &Race::signal_ms));
+  row["freedMs"] = Spread(Column(races, &Race::freed_ms));
+  return row;
+}
+
+}  // namespace spillway::bench
