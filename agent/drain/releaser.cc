@@ -22,8 +22,8 @@ constexpr Metric kReleased = {"spillway_drains_released_total", "Drains that end
 constexpr Metric kDuration = {"spillway_drain_seconds", "Time from isolation to release."};
 
 bool GateIsWrong(const Pod& pod, bool isolated) {
-  if (!podstate::HasGate(pod, podstate::kServingGate) || pod.spec().nodename().empty() ||
-      IsTerminating(pod) || IsFinished(pod)) {
+  // The leader opens it for a pod with no node, which may be scheduled after Spillway has gone.
+  if (!podstate::HasGate(pod, podstate::kServingGate) || IsTerminating(pod) || IsFinished(pod)) {
     return false;
   }
   return IsConditionTrue(pod, podstate::kServingGate) == isolated;

@@ -159,7 +159,11 @@ Response Client::Evict(absl::string_view ns, absl::string_view pod, const Delete
       {"apiVersion", "policy/v1"},
       {"kind", "Eviction"},
       {"metadata",
-       {{"namespace", std::string(ns)}, {"name", std::string(pod)}, {"annotations", annotations}}},
+       {{"namespace", std::string(ns)},
+        {"name", std::string(pod)},
+        // The admission policies demand it of an agent, and then check the pod's node.
+        {"labels", {{"spillway.dev/own-node", ""}}},
+        {"annotations", annotations}}},
       {"deleteOptions", ToJson(options)}};
   return Send({.method = "POST",
                .path = kPods.Path(ns, pod, "eviction"),

@@ -2,16 +2,14 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 
 resources:
-  - namespace.yaml
-  - spillwaynode-crd.yaml
-  - agent/rbac.yaml
-  - agent/policies.yaml
-  - agent/daemonset.yaml
-  - cluster/rbac.yaml
-  - cluster/deployment.yaml
-  - cluster/webhooks.yaml
+  - agent
+  - cluster
 
+# Each grants what one module needs. docs/install.md says how to leave one out.
 components:
+  - eviction
+  - own-evictions
+  - traffic
   - ipgc
   - rollingset
 

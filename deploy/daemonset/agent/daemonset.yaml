@@ -14,8 +14,6 @@ spec:
       priorityClassName: system-node-critical
       nodeSelector: {kubernetes.io/os: linux}
       tolerations: [{operator: Exists}]
-      # To signal a victim's processes, and to count a draining pod's connections.
-      hostPID: true
       enableServiceLinks: false
       containers:
         - name: agent
@@ -50,20 +48,16 @@ spec:
             runAsUser: 0
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
-            capabilities:
-              drop: [ALL]
-              add: [KILL, IPC_LOCK, SYS_NICE, DAC_OVERRIDE]
+            capabilities: {drop: [ALL]}
             seccompProfile: {type: RuntimeDefault}
-            # The default profiles forbid signalling other containers and writing to their cgroups.
-            appArmorProfile: {type: Unconfined}
+            # The default type may not touch the host's folders.
             seLinuxOptions: {type: spc_t}
           volumeMounts:
             - {name: config, mountPath: /etc/spillway/config, readOnly: true}
             - {name: node-config, mountPath: /etc/spillway/conf.d, readOnly: true}
             # At this very path, because libcgroup uses the first tree that it finds.
-            - {name: cgroup, mountPath: /sys/fs/cgroup}
+            - {name: cgroup, mountPath: /sys/fs/cgroup, readOnly: true}
             - {name: state, mountPath: /var/lib/spillway}
-            - {name: katalyst-plugins, mountPath: /var/lib/katalyst/plugin-socks}
             - {name: run, mountPath: /run/spillway}
       volumes:
         - name: config
@@ -74,7 +68,5 @@ spec:
           hostPath: {path: /sys/fs/cgroup, type: Directory}
         - name: state
           hostPath: {path: /var/lib/spillway, type: DirectoryOrCreate}
-        - name: katalyst-plugins
-          hostPath: {path: /var/lib/katalyst/plugin-socks, type: DirectoryOrCreate}
         - name: run
           hostPath: {path: /run/spillway, type: DirectoryOrCreate}

@@ -6,15 +6,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: spillway-cluster}
 rules:
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch, delete]}
-  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
-  - {apiGroups: [""], resources: [nodes, namespaces, services], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [pods, nodes, namespaces, services], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
-  - {apiGroups: [apps], resources: [replicasets, deployments], verbs: [get]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
-  - {apiGroups: [policy], resources: [poddisruptionbudgets/status], verbs: [patch]}
   - {apiGroups: [elbv2.k8s.aws], resources: [targetgroupbindings], verbs: [list, watch]}
   - {apiGroups: [spillway.dev], resources: [spillwaynodes], verbs: [get, list, watch, patch]}
   - apiGroups: [admissionregistration.k8s.io]
@@ -33,6 +29,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: spillway-cluster, namespace: spillway-system}
 rules:
+  # To label the replicas with their slots.
+  - {apiGroups: [""], resources: [pods], verbs: [patch]}
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [spillway-webhook-tls]

@@ -8,11 +8,6 @@ spec:
         - name: agent
           volumeMounts:
             - {name: cni-networks, mountPath: /var/lib/cni/networks}
-            # The directory, because the runtime makes a new socket when it restarts. Without
-            # propagation the agent would keep other containers' file systems mounted.
-            - {name: runtime, mountPath: /run/containerd, readOnly: true, mountPropagation: HostToContainer}
       volumes:
         - name: cni-networks
           hostPath: {path: /var/lib/cni/networks, type: DirectoryOrCreate}
-        - name: runtime
-          hostPath: {path: /run/containerd, type: DirectoryOrCreate}

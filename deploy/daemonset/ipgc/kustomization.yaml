@@ -2,5 +2,6 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 
+components: [../runtime]
 resources: [rbac.yaml]
 patches: [{path: agent-mounts.yaml}]

@@ -1,8 +1,7 @@
-# The RollingSet resource. Leave this component out, and Spillway's other modules work as before.
+# The RollingSet resource, and what its module needs.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 
+components: [../runtime]
 resources: [crd.yaml, rbac.yaml]
-patches:
-  - path: webhook.yaml
-    target: {kind: ValidatingWebhookConfiguration, name: spillway}
+patches: [{path: agent.yaml}, {path: webhook.yaml}]

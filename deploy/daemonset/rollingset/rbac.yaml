@@ -6,8 +6,8 @@ rules:
   - {apiGroups: [spillway.dev], resources: [rollingsets/status], verbs: [patch]}
   - {apiGroups: [spillway.dev], resources: [rollingsets/finalizers], verbs: [update]}
   - {apiGroups: [apps], resources: [controllerrevisions], verbs: [list, create, patch, delete]}
-  - {apiGroups: [""], resources: [pods], verbs: [create]}
-  - {apiGroups: [""], resources: [pods/resize], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [create, patch, delete]}
+  - {apiGroups: [""], resources: [pods/status, pods/resize], verbs: [patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -15,6 +15,19 @@ metadata: {name: spillway-rollingset}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: spillway-rollingset}
 subjects:
   - {kind: ServiceAccount, name: spillway-cluster, namespace: spillway-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: spillway-agent-rollingset}
+rules:
+  - {apiGroups: [""], resources: [pods, pods/status, pods/resize], verbs: [patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: spillway-agent-rollingset}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: spillway-agent-rollingset}
+subjects:
+  - {kind: ServiceAccount, name: spillway-agent, namespace: spillway-system}
 ---
 # Whoever may edit or view a namespace's Deployments may do the same with its RollingSets.
 apiVersion: rbac.authorization.k8s.io/v1

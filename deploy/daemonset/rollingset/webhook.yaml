@@ -1,7 +1,8 @@
-- op: add
-  path: /webhooks/-
-  value:
-    name: rollingsets.spillway.dev
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: spillway}
+webhooks:
+  - name: rollingsets.spillway.dev
     clientConfig:
       service: {name: spillway-webhook, namespace: spillway-system}
     rules:

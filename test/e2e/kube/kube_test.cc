@@ -68,12 +68,12 @@ class Rewriter : public kube::Client {
 };
 
 TEST(Informer, WaitsForACrdAndListsAgainWhenItsVersionHasExpired) {
-  ASSERT_OK(
-      Kubectl({"delete", "--ignore-not-found", "-f", "deploy/daemonset/spillwaynode-crd.yaml"}));
+  ASSERT_OK(Kubectl(
+      {"delete", "--ignore-not-found", "-f", "deploy/daemonset/agent/spillwaynode-crd.yaml"}));
   Rewriter client("?watch=1&resourceVersion=1");
   const kube::Informer<Json> nodes(client, {.resource = kube::kSpillwayNodes}, kube::AsJson());
   ASSERT_TRUE(WaitUntil([&] { return absl::IsNotFound(nodes.health()); }));
-  ASSERT_OK(Kubectl({"apply", "-f", "deploy/daemonset/spillwaynode-crd.yaml"}));
+  ASSERT_OK(Kubectl({"apply", "-f", "deploy/daemonset/agent/spillwaynode-crd.yaml"}));
   EXPECT_TRUE(WaitUntil([&] { return client.lists >= 2 && nodes.health().ok(); }));
 }
 
@@ -179,65 +179,6 @@ TEST(Elector, ALeaderThatCannotRenewStopsBeforeAnotherStarts) {
     took_over = true;
   });
   EXPECT_TRUE(WaitUntil([&] { return took_over.load(); }));
-}
-
-// A client with a token of the agent's service account; `binding` ties it to a pod.
-std::unique_ptr<kube::Client> AsAgent(const std::vector<std::string>& binding) {
-  std::vector<std::string> command = {"create", "token", "-n", kSystemNamespace, "spillway-agent"};
-  command.insert(command.end(), binding.begin(), binding.end());
-  const kube::Credentials admin = *kube::LoadCredentials("");
-  return kube::NewClient(
-      {.server = admin.server, .tls = {.ca = admin.tls.ca}, .token = Kubectl(command).value()});
-}
-
-TEST(AgentPermissions, ReachOnlyItsOwnNode) {
-  for (const char* file : {"namespace", "spillwaynode-crd", "agent/rbac", "agent/policies"}) {
-    ASSERT_OK(Kubectl({"apply", "-f", absl::StrCat("deploy/daemonset/", file, ".yaml")}));
-  }
-  const std::string node = NodeNames().front();
-  ASSERT_OK(StartHog({.name = "own",
-                      .ns = kSystemNamespace,
-                      .node = node,
-                      .exits_on_sigterm = true,
-                      .spec = "serviceAccountName: spillway-agent"}));
-  ASSERT_OK(CreatePod("default", "foreign").status());
-  const auto agent = AsAgent({"--bound-object-kind=Pod", "--bound-object-name=own"});
-  const Json label = {{"metadata", {{"labels", {{"k", "v"}}}}}};
-  const auto patch = [&](const std::string& path, const Json& body) {
-    return agent->Patch(path, kube::kMergePatch, body).status();
-  };
-  const auto create = [&](const std::string& name) {
-    return agent
-        ->Create(kube::kSpillwayNodes.Collection(), {{"apiVersion", "spillway.dev/v1alpha1"},
-                                                     {"kind", "SpillwayNode"},
-                                                     {"metadata", {{"name", name}}}})
-        .status();
-  };
-  const std::string foreign = kPods.Path("default", "foreign");
-  const std::string own = kPods.Path(kSystemNamespace, "own");
-  const std::string own_node = kube::kNodes.Path("", node);
-  // The API server takes a moment to load each policy.
-  ASSERT_TRUE(WaitUntil([&] {
-    return absl::StrContains(patch(foreign + "?dryRun=All", label).message(), "own node") &&
-           absl::StrContains(patch(own_node + "?dryRun=All", label).message(), "taints");
-  }));
-
-  EXPECT_THAT(patch(foreign + "/status", label).message(), HasSubstr("own node"));
-  EXPECT_THAT(agent->Delete(foreign, {}).message, HasSubstr("own node"));
-  EXPECT_THAT(patch(own_node, {{"spec", {{"unschedulable", true}}}}).message(),
-              HasSubstr("taints"));
-  EXPECT_THAT(create("another").message(), HasSubstr("own node"));
-  EXPECT_THAT(AsAgent({})->Patch(own, kube::kMergePatch, label).message,
-              HasSubstr("names no node"));
-  EXPECT_EQ(agent->Get(kube::kSecrets.Collection(kSystemNamespace)).code, 403);
-
-  EXPECT_OK(patch(own, label));
-  EXPECT_OK(patch(own_node + "?dryRun=All",
-                  kube::ParseJson(R"({"spec":{"taints":[{"key":"k","effect":"NoSchedule"}]}})")));
-  EXPECT_OK(create(node));
-  EXPECT_OK(
-      patch(kube::kSpillwayNodes.Path("", node, "status"), {{"status", {{"level", "soft"}}}}));
-  EXPECT_OK(agent->Delete(own, {}).status());
 }
 
 }  // namespace

@@ -39,7 +39,7 @@ TEST_F(Traffic, TheWebhooksThatStartDrainsAnswerOnlyAtPathsThatSurviveAnApply) {
     EXPECT_EQ(WebhookCaller(*replica).Post(path, ReviewOf(*replica, "DELETE")).value().code, 404);
   }
   const auto applied = Kubectl({"apply", "--dry-run=server", "-f",
-                                "deploy/daemonset/cluster/webhooks.yaml", "-o=jsonpath={..path}"});
+                                "deploy/daemonset/traffic/webhooks.yaml", "-o=jsonpath={..path}"});
   EXPECT_THAT(applied.value_or(""), ::testing::ContainsRegex("/private/[0-9a-f]{32}/delete"));
 }
 

@@ -188,7 +188,7 @@ class Churn : public ::testing::Test {
 
 TEST_F(Churn, NoLiveAddressIsFreedAndNoAllocationIsOverwritten) {
   SPILLWAY_REQUIRE_LAB();
-  ASSERT_OK(Kubectl({"apply", "-f", "deploy/daemonset/spillwaynode-crd.yaml"}));
+  ASSERT_OK(Kubectl({"apply", "-f", "deploy/daemonset/agent/spillwaynode-crd.yaml"}));
   ASSERT_OK(CreateNamespace(kSystemNamespace));
   ASSERT_OK(DefineSpiderpoolResources());
   ASSERT_OK(CreatePool(kPool));

@@ -1,0 +1,8 @@
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: spillway-agent, namespace: spillway-system}
+spec:
+  template:
+    spec:
+      # To count a pod's connections before it is updated.
+      hostPID: true

@@ -1,0 +1,6 @@
+apiVersion: spillway.dev/v1alpha1
+kind: Config
+# The agent has no rights for these modules.
+drain: {enabled: false}
+readiness: {enabled: false}
+rollingset: {enabled: false}

@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Lists what would be stuck if Spillway were removed now, and fails if there is any. It only reads.
+# Needs kubectl and jq. TAINT_PREFIX is the config's eviction.taintPrefix.
+set -euo pipefail
+
+kinds=nodes,pods
+crd=$(kubectl get crd rollingsets.spillway.dev --ignore-not-found -o name)
+if [[ $crd ]]; then kinds+=,rollingsets.spillway.dev; fi
+
+left=$(kubectl get "$kinds" -A -o json | jq -r --arg prefix "${TAINT_PREFIX:-spillway.dev}/" '
+  def ours: select(startswith("spillway.dev/"));
+  def closed_gates:
+    [.spec.readinessGates[]?.conditionType | ours]
+    - [.status.conditions[]? | select(.status == "True").type] | .[];
+  # A RollingSet takes its pods with it.
+  def stays:
+    (.metadata.deletionTimestamp | not) and (.status.phase | IN("Succeeded", "Failed") | not)
+    and all(.metadata.ownerReferences[]?; .kind != "RollingSet");
+  .items[] | "\(.kind) \([.metadata.namespace // empty, .metadata.name] | join("/")): " + (
+    (.spec.taints[]?.key | select(startswith($prefix)) | "taint \(.)"),
+    (.metadata.finalizers[]? | ours | "finalizer \(.)"),
+    (.metadata.labels["spillway.dev/wait"] // empty | "draining"),
+    (select(.kind == "Pod" and stays) | closed_gates | "closed gate \(.)"))')
+echo "${left:-Nothing is left.}"
+[[ -z $left ]]
