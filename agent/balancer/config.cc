@@ -15,6 +15,12 @@ absl::Status CheckName(absl::string_view text) {
       "use letters, digits and _ . : - only, starting with a letter or digit");
 }
 
+absl::Status CheckGrant(absl::string_view text) {
+  const size_t slash = text.find('/');
+  if (slash != 0 && slash < text.size() - 1 && slash == text.rfind('/')) return absl::OkStatus();
+  return absl::InvalidArgumentError("write NAMESPACE/BACKEND, such as shop/web or shop/shop-*");
+}
+
 absl::Status CheckUrl(absl::string_view text) {
   if (absl::StartsWith(text, "https://") || absl::StartsWith(text, "http://"))
     return absl::OkStatus();
@@ -38,6 +44,10 @@ void HaproxyConfig::Describe(Fields& fields) {
       "HOST:PORT of each instance's admin socket. Every address of a name is an instance. "
       "None turns HAProxy off.",
       [](absl::string_view text) { return ParseHostPort(text).status(); });
+  fields.Strings("grants", &grants,
+                 "NAMESPACE/BACKEND for each backend that a namespace's Services may name; * "
+                 "matches any text. With none, a backend goes to the first namespace to name it.",
+                 CheckGrant);
   fields.String("serverPrefix", &server_prefix,
                 "Starts the name of each server that Spillway owns. Give each cluster that shares "
                 "an instance its own.",

@@ -15,6 +15,7 @@ struct HaproxyConfig {
   void Describe(Fields& fields);
 
   std::vector<std::string> addresses;  // None: off.
+  std::vector<std::string> grants;
   std::string server_prefix = "spillway-";
   absl::Duration check_interval = absl::Seconds(1);
   int rise = 2;

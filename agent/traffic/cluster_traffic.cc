@@ -177,6 +177,7 @@ void ClusterTraffic::Lead(kube::Term& term) {
 
 void ClusterTraffic::RunPollers(kube::Term& term) {
   const BalancersConfig config = config_.Get().Get<BalancersConfig>();
+  Tenancy tenancy;
   const auto options = [&](const std::string& name, Kind kind) -> Poller::Options {
     return {name,
             kind,
@@ -184,7 +185,9 @@ void ClusterTraffic::RunPollers(kube::Term& term) {
             [this, kind] { return PlanFor(kind); },
             &readings_,
             context_.events,
-            context_.metrics};
+            context_.metrics,
+            &tenancy,
+            config.haproxy.grants};
   };
   std::optional<Poller> gce;
   if (!config.gce.project.empty()) {

@@ -82,6 +82,13 @@ bool ShouldServe(const Pod& pod) {
 void AddToPlan(const std::vector<PodPtr>& pods, const std::vector<ServicePtr>& services,
                balancer::Kind kind, const balancer::BalancersConfig& balancers,
                const ReadinessConfig& readiness, Plan& plan) {
+  for (const ServicePtr& service : services) {
+    for (const ServicePort& port : service->ports) {
+      for (const balancer::Group& group : port.groups) {
+        if (group.kind == kind) plan.claims[group.id].insert(service->ref.ns);
+      }
+    }
+  }
   for (const PodPtr& pod : pods) {
     const std::vector<ServicePtr> selecting = Selecting(services, podstate::OriginalLabels(*pod));
     if (selecting.empty()) continue;

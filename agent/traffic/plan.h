@@ -25,6 +25,8 @@ struct Plan {
   std::vector<Wanted> wanted;
   // UIDs of pods whose Service has an unreadable annotation. A typo must not empty a backend.
   std::set<std::string> spared;
+  // By group id, the namespaces whose Services name it, even with no pod.
+  std::map<std::string, std::set<std::string>> claims;
 };
 
 // The gates that readiness serves on this pod and that are not yet True. None on a pod that is

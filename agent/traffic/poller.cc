@@ -59,10 +59,15 @@ absl::Duration Poller::Round() {
       early > absl::ZeroDuration())
     return early;
   const absl::Time began = SteadyNow();
-  const Plan plan = options_.plan();
+  Plan plan = options_.plan();
   // A reload empties HAProxy's backends, so those are read whether or not a pod waits.
   const std::vector<balancer::Group> groups = GroupsToRead(plan, balancer_->Programmable());
   balancer::Listing listing = balancer_->Observe(groups);
+  if (options_.tenancy && balancer_->Programmable()) {
+    for (const Membership& refused : options_.tenancy->Enforce(options_.grants, listing, plan)) {
+      WarnOfRefusal(refused);
+    }
+  }
   std::map<std::string, absl::Status> failures;
   if (const auto calls = balancer_->Programmable() ? Reconcile(plan, listing) : std::vector<Call>();
       !calls.empty()) {
@@ -89,6 +94,18 @@ std::map<std::string, absl::Status> Poller::Perform(const std::vector<Call>& cal
     if (absl::IsUnavailable(status)) break;  // Each of the rest would cost a timeout.
   }
   return failures;
+}
+
+void Poller::WarnOfRefusal(const Membership& membership) {
+  const kube::ObjectRef& service = membership.service->ref;
+  if (!warned_.emplace(service.uid, SteadyNow()).second) return;
+  const std::string message = absl::StrCat(
+      options_.name, ": backend ", membership.group.id,
+      options_.grants.empty() ? " is named by another namespace"
+                              : " is not granted to the namespace",
+      "; to allow it, add ", service.ns, "/", membership.group.id, " to balancers.haproxy.grants");
+  log::Warning(message);
+  options_.events->Record({service, true, "BackendRefused", message});
 }
 
 void Poller::Report(const Plan& plan, const std::map<std::string, absl::Status>& failures) {

@@ -8,6 +8,7 @@
 
 #include "agent/kube/events.h"
 #include "agent/traffic/readings.h"
+#include "agent/traffic/tenancy.h"
 #include "sdk/loop.h"
 #include "sdk/metrics.h"
 
@@ -23,6 +24,9 @@ class Poller {
     Readings* readings;
     kube::Events* events;
     Metrics* metrics;
+    // For a balancer that we program: who may join which group.
+    Tenancy* tenancy = nullptr;
+    std::vector<std::string> grants;
   };
 
   // The instance counts in `readings` from now, but is polled only from Start.
@@ -37,6 +41,7 @@ class Poller {
   absl::Duration Round();
   // Returns the first failure in each group.
   std::map<std::string, absl::Status> Perform(const std::vector<Call>& calls);
+  void WarnOfRefusal(const Membership& membership);
   void Report(const Plan& plan, const std::map<std::string, absl::Status>& failures);
 
   const Options options_;
