@@ -13,6 +13,8 @@ namespace {
 
 using Kind = Step::Kind;
 
+constexpr absl::Duration kMostSkew = absl::Minutes(10);
+
 template <typename Shown>
 bool Shows(const Shown& shown, const TextMap& wanted) {
   return absl::c_all_of(wanted, [&](const auto& entry) {
@@ -99,6 +101,8 @@ Step NextStep(const Pod& pod, std::optional<int> connections, const Config& conf
   Step step;
   std::optional<Order> order = ReadOrder(pod);
   if (order) step.state = ReadState(pod, *order);
+  // The pod's owner can edit the state. No clock is this far out, so its waits count as over.
+  if (step.state.since > now + kMostSkew) step.state.since = absl::UnixEpoch();
   const Phase phase = step.state.phase;
   // An update that has been applied is seen through, even if its set has let go of the pod.
   if (!config.enabled || (!FindSet(pod) && phase < Phase::kApplying)) order.reset();

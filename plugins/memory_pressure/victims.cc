@@ -43,7 +43,9 @@ Consumers TakeEnough(const Consumers& candidates, Bytes wanted, int allowance) {
 Standing StandingOf(const Consumer& pod, const Shortage& shortage) {
   if (pod.departure == Departure::kCredited) return Standing::kCredited;
   if (pod.shield == sdk::Shield::kAlways) return Standing::kProtected;
-  if (pod.shield == sdk::Shield::kOwner && !(pod.grower && shortage.local_kill)) {
+  // A leak spread over several pods has no grower, so under the critical mark none is shielded.
+  if (pod.shield == sdk::Shield::kOwner &&
+      !(shortage.local_kill && (pod.grower || shortage.under_critical))) {
     return Standing::kShielded;
   }
   if (!pod.in_scope) return Standing::kElsewhere;
@@ -70,7 +72,7 @@ const char* Describe(Standing standing) {
     case Standing::kProtected:
       return "a critical pod, or the agent";
     case Standing::kShielded:
-      return "skipped by a label or annotation, unless it is the grower at critical";
+      return "skipped by a label or annotation, except from a critical kill";
     case Standing::kElsewhere:
       return "not confined to this NUMA node";
     case Standing::kHoldsNothing:
@@ -92,8 +94,11 @@ Consumers Rank(const std::vector<Consumer>& consumers, const Shortage& shortage)
     const Standing standing = StandingOf(*pod, shortage);
     const bool may_go = MayGo(standing);
     const bool leaving = standing == Standing::kLeaving;
-    return std::tuple(!may_go, !(leaving && pod->grower), !leaving, may_go && !pod->reclaimed,
-                      may_go ? pod->priority : 0, may_go ? -pod->grown.count() : 0,
+    const bool last_resort =
+        may_go && pod->shield == sdk::Shield::kOwner && !pod->grower && pod->grown <= Bytes();
+    return std::tuple(!may_go, !(leaving && pod->grower), !leaving, last_resort,
+                      may_go && !pod->reclaimed, may_go ? pod->priority : 0,
+                      may_go ? -pod->grown.count() : 0,
                       may_go ? pod->request - pod->usage : Bytes() - pod->usage);
   };
   Consumers ranked;

@@ -28,9 +28,11 @@ std::string FindPodsRoot(const Source& source, const std::vector<std::string>& c
 }
 
 std::string FindPodCgroup(const Source& source, const std::string& pods_root, const Pod& pod) {
-  // kubelet knows a static pod by the UID in its mirror's annotation.
+  // kubelet knows a static pod by the hash in its mirror's annotation. An API server's UID there
+  // is a forgery, which would pass another pod's memory off as a critical pod's.
+  constexpr size_t kApiUidLength = 36;
   const std::string* mirrored = FindAnnotation(pod, "kubernetes.io/config.mirror");
-  const std::string& uid = mirrored ? *mirrored : Uid(pod);
+  const std::string& uid = mirrored && mirrored->size() != kApiUidLength ? *mirrored : Uid(pod);
   if (pods_root.empty() || uid.empty() || absl::StrContains(uid, '/')) return "";
 
   absl::string_view slice = absl::string_view(pods_root).substr(pods_root.rfind('/') + 1);

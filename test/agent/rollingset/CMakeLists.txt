@@ -1,1 +1,1 @@
-spillway_test(DEPS agent_rollingset test_agent_kube_fake)
+spillway_test(DEPS agent_rollingset test_agent_kube_fake test_agent_traffic_sample)

@@ -114,7 +114,8 @@ TEST(VictimsProperty, NeverAPodWithinItsRequestAndNeverMoreThanTheDeficitNeeds) 
       ASSERT_TRUE(victim->usage > victim->request || victim->reclaimed) << run;
       ASSERT_TRUE(victim->measured && victim->in_scope && victim->shield != sdk::Shield::kAlways)
           << run;
-      ASSERT_TRUE(victim->grower || (!victim->daemon_set && victim->shield == sdk::Shield::kNone))
+      ASSERT_TRUE(victim->grower || !victim->daemon_set) << run;
+      ASSERT_TRUE(victim->grower || victim->shield == sdk::Shield::kNone || shortage.under_critical)
           << run;
       ASSERT_LT(freed - victim->held, shortage.deficit + shortage.minimum_reclaim) << run;
     }
