@@ -8,6 +8,7 @@
 
 #include "agent/base/process.h"
 #include "agent/cli/command.h"
+#include "agent/config/suggest.h"
 #include "agent/module/operator_endpoints.h"
 
 namespace spillway::cli {
@@ -50,6 +51,41 @@ class Cli11Arguments final : public Arguments {
   CLI::Option* last_ = nullptr;
 };
 
+// As kubectl does, takes a group's options before its verb: "rollout -n shop undo web". Each such
+// option has a value.
+void MoveVerbForward(int argc, char** argv, const std::map<std::string, CLI::App*>& apps) {
+  int verb = 2;
+  while (verb < argc && argv[verb][0] == '-') {
+    const std::string option = argv[verb];
+    const bool joined =
+        option.starts_with("--") ? option.find('=') != std::string::npos : option.size() > 2;
+    verb += joined ? 1 : 2;
+  }
+  if (verb < argc && apps.contains(absl::StrCat(argv[1], " ", argv[verb]))) {
+    std::rotate(argv + 2, argv + verb, argv + verb + 1);
+  }
+}
+
+// Fails if a word stands where only a subcommand can, and names none.
+absl::Status CheckCommand(int argc, char** argv, const CLI::App* app) {
+  std::string path = "spillway";
+  for (int i = 1; i < argc && argv[i][0] != '-'; ++i) {
+    std::vector<std::string> names;
+    for (const CLI::App* sub : app->get_subcommands({})) names.push_back(sub->get_name());
+    if (names.empty()) break;
+    if (std::find(names.begin(), names.end(), argv[i]) == names.end()) {
+      const std::string guess = config::SuggestWord(argv[i], names);
+      return absl::InvalidArgumentError(
+          absl::StrCat("unknown command \"", argv[i], "\"; ",
+                       guess.empty() ? absl::StrCat("see ", path, " --help")
+                                     : absl::StrCat("did you mean \"", path, " ", guess, "\"?")));
+    }
+    app = app->get_subcommand(argv[i]);
+    absl::StrAppend(&path, " ", argv[i]);
+  }
+  return absl::OkStatus();
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Spillway takes pods off a node before the kernel's OOM killer has to.", "spillway");
   app.set_version_flag("--version", absl::StrCat("spillway ", Version()));
@@ -73,6 +109,9 @@ int Main(int argc, char** argv) {
     actions[sub]->Bind(arguments);
   }
 
+  MoveVerbForward(argc, argv, apps);
+  if (const absl::Status known = CheckCommand(argc, argv, &app); !known.ok())
+    return Finish(known, 2);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

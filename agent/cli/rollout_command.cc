@@ -12,8 +12,8 @@
 #include "agent/base/text.h"
 #include "agent/cli/command.h"
 #include "agent/cli/output.h"
-#include "agent/kube/credentials.h"
 #include "agent/kube/informer.h"
+#include "agent/kube/kubeconfig.h"
 #include "agent/rollingset/history.h"
 #include "agent/rollingset/keys.h"
 #include "agent/rollingset/member.h"
@@ -39,6 +39,7 @@ class Verb : public Action {
     arguments.Required();
     arguments.Option("-n,--namespace", &ns_, "By default the kubeconfig's");
     arguments.Option("--kubeconfig", &kubeconfig_, "By default as for kubectl");
+    arguments.Option("--context", &context_, "By default the kubeconfig's current one");
     arguments.Output(&json_);
   }
 
@@ -48,7 +49,7 @@ class Verb : public Action {
         name_.starts_with("rollingset") && slash != std::string::npos) {
       name_.erase(0, slash + 1);
     }
-    auto credentials = kube::LoadCredentials(kubeconfig_);
+    auto credentials = kube::LoadContext(kubeconfig_, context_);
     if (!credentials.ok()) return Finish(credentials.status(), kFailed);
     if (ns_.empty()) ns_ = credentials->default_namespace;
     client_ = kube::NewClient(*std::move(credentials));
@@ -106,6 +107,7 @@ class Verb : public Action {
   std::string name_;
   std::string ns_;
   std::string kubeconfig_;
+  std::string context_;
   bool json_ = false;
   bool conflict_ = false;
   std::unique_ptr<kube::Client> client_;

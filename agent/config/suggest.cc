@@ -37,6 +37,25 @@ size_t EditDistance(const std::string& a, const std::string& b) {
   return row.back();
 }
 
+// With its distance. Null if there are no siblings.
+std::pair<const std::string*, size_t> Nearest(const std::string& folded,
+                                              const std::vector<std::string>& siblings) {
+  const std::string* nearest = nullptr;
+  size_t distance = 0;
+  for (const std::string& sibling : siblings) {
+    const size_t candidate = EditDistance(folded, Fold(sibling));
+    if (nearest == nullptr || candidate < distance) {
+      nearest = &sibling;
+      distance = candidate;
+    }
+  }
+  return {nearest, distance};
+}
+
+bool IsSlip(const std::string& folded, size_t distance) {
+  return distance <= std::max<size_t>(2, folded.size() / 3);
+}
+
 // The full paths that end in this key, which may itself be dotted.
 std::vector<std::string> PlacesOf(const std::string& folded) {
   std::vector<std::string> places;
@@ -48,19 +67,17 @@ std::vector<std::string> PlacesOf(const std::string& folded) {
 
 }  // namespace
 
+std::string SuggestWord(const std::string& unknown, const std::vector<std::string>& words) {
+  const std::string folded = Fold(unknown);
+  const auto [nearest, distance] = Nearest(folded, words);
+  return nearest != nullptr && IsSlip(folded, distance) ? *nearest : "";
+}
+
 std::string SuggestKey(const std::string& unknown, const std::vector<std::string>& siblings) {
   if (absl::StrContains(unknown, "\xC2\xA0"))
     return "it holds a non-breaking space; retype the line";
   const std::string folded = Fold(unknown);
-  const std::string* nearest = nullptr;
-  size_t distance = 0;
-  for (const std::string& sibling : siblings) {
-    const size_t candidate = EditDistance(folded, Fold(sibling));
-    if (nearest == nullptr || candidate < distance) {
-      nearest = &sibling;
-      distance = candidate;
-    }
-  }
+  const auto [nearest, distance] = Nearest(folded, siblings);
   if (nearest == nullptr) return "nothing can be set here";
   const std::string guess = absl::StrCat("did you mean \"", *nearest, "\"?");
   if (distance == 0) return guess;
@@ -68,7 +85,7 @@ std::string SuggestKey(const std::string& unknown, const std::vector<std::string
     if (absl::StrContains(unknown, ".")) return "write one key a level, each indented further";
     return absl::StrCat("check its indentation: it belongs at ", absl::StrJoin(places, " or "));
   }
-  if (distance <= std::max<size_t>(2, folded.size() / 3)) return guess;
+  if (IsSlip(folded, distance)) return guess;
   return absl::StrCat("the nearest is \"", *nearest, "\", of ", absl::StrJoin(siblings, ", "));
 }
 

@@ -1,3 +1,5 @@
+#include "agent/kube/kubeconfig.h"
+
 // Finding credentials: kubeconfig files and the service account.
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
@@ -8,8 +10,6 @@
 
 #include <cstdlib>
 #include <filesystem>
-
-#include "agent/kube/credentials.h"
 
 namespace spillway::kube {
 namespace {
@@ -109,8 +109,7 @@ absl::Status ReadUser(const Entry& user, Credentials& out) {
   return status;
 }
 
-absl::StatusOr<Credentials> ReadCurrentContext(const std::vector<Entry>& files) {
-  std::string current;
+absl::StatusOr<Credentials> ReadContext(const std::vector<Entry>& files, std::string current) {
   for (const Entry& file : files) {
     if (current.empty()) current = file.Text("current-context");
   }
@@ -135,9 +134,8 @@ absl::StatusOr<Credentials> ReadCurrentContext(const std::vector<Entry>& files) 
   return credentials;
 }
 
-}  // namespace
-
-absl::StatusOr<Credentials> LoadKubeconfig(const std::vector<std::string>& paths) {
+absl::StatusOr<Credentials> LoadFiles(const std::vector<std::string>& paths,
+                                      const std::string& context) {
   if (paths.empty()) return absl::NotFoundError("no file that KUBECONFIG names exists");
   std::string reading;
   try {
@@ -149,13 +147,19 @@ absl::StatusOr<Credentials> LoadKubeconfig(const std::vector<std::string>& paths
       files.push_back({YAML::Load(*text), path});
     }
     reading = absl::StrJoin(paths, ":");
-    return ReadCurrentContext(files);
+    return ReadContext(files, context);
   } catch (const YAML::Exception& error) {
     // The library's own message may quote the file, which holds secrets.
     return absl::InvalidArgumentError(
         absl::StrFormat("%s: line %d: not a valid kubeconfig; see kubectl config view", reading,
                         std::max(error.mark.line, 0) + 1));
   }
+}
+
+}  // namespace
+
+absl::StatusOr<Credentials> LoadKubeconfig(const std::vector<std::string>& paths) {
+  return LoadFiles(paths, "");
 }
 
 absl::StatusOr<Credentials> LoadInCluster(const std::string& dir) {
@@ -177,7 +181,11 @@ absl::StatusOr<Credentials> LoadInCluster(const std::string& dir) {
 }
 
 absl::StatusOr<Credentials> LoadCredentials(const std::string& kubeconfig) {
-  if (!kubeconfig.empty()) return LoadKubeconfig({kubeconfig});
+  return LoadContext(kubeconfig, "");
+}
+
+absl::StatusOr<Credentials> LoadContext(const std::string& kubeconfig, const std::string& context) {
+  if (!kubeconfig.empty()) return LoadFiles({kubeconfig}, context);
   const auto missing = [](const std::string& path) {
     std::error_code error;
     return !fs::exists(path, error);
@@ -185,14 +193,14 @@ absl::StatusOr<Credentials> LoadCredentials(const std::string& kubeconfig) {
   if (const std::string list = Env("KUBECONFIG"); !list.empty()) {
     std::vector<std::string> paths = absl::StrSplit(list, ':', absl::SkipEmpty());
     std::erase_if(paths, missing);
-    return LoadKubeconfig(paths);
+    return LoadFiles(paths, context);
   }
-  if (!Env("KUBERNETES_SERVICE_HOST").empty()) return LoadInCluster();
+  if (context.empty() && !Env("KUBERNETES_SERVICE_HOST").empty()) return LoadInCluster();
   const std::string home = Env("HOME") + "/.kube/config";
   if (missing(home)) {
     return absl::NotFoundError("no cluster is configured: pass --kubeconfig, or set KUBECONFIG");
   }
-  return LoadKubeconfig({home});
+  return LoadFiles({home}, context);
 }
 
 }  // namespace spillway::kube
