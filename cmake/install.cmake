@@ -1,4 +1,4 @@
-# What `make install` gives: the binary, and the SDK for find_package(Spillway).
+# What `make install` gives: the binary, its bash completion, and the SDK for find_package(Spillway).
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
@@ -16,6 +16,12 @@ set(headers ${CMAKE_INSTALL_INCLUDEDIR}/spillway)
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/Spillway)
 set(data ${CMAKE_INSTALL_DATADIR}/spillway)
 install(TARGETS spillway)
+set(completions ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(CODE "
+  set(folder \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${completions}\")
+  file(MAKE_DIRECTORY \"\${folder}\")
+  execute_process(COMMAND \"$<TARGET_FILE:spillway>\" completion bash
+                  OUTPUT_FILE \"\${folder}/spillway\" COMMAND_ERROR_IS_FATAL ANY)")
 install(TARGETS spillway_sdk ${sdk_libraries} EXPORT Spillway INCLUDES DESTINATION ${headers}
         ARCHIVE DESTINATION ${CMAKE_INSTALL_LIBDIR}/spillway)
 install(DIRECTORY sdk DESTINATION ${headers} FILES_MATCHING PATTERN *.h PATTERN examples EXCLUDE)

@@ -15,14 +15,17 @@ name=${IMAGE:-$(awk '/newName:/ {name = $2} /newTag:/ {print name ":" $2}' "$man
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 umask 022
+export LC_ALL=C
 
 pack() { tar --sort=name --mtime=@0 --numeric-owner --owner=0 --group=0 --format=gnu -c "$@"; }
 digest() { openssl dgst -sha256 -r "$work/$1" | cut -d' ' -f1; }
 
 libraries=$(env -u LD_LIBRARY_PATH ldd "$binary")
 [[ $libraries != *"not found"* ]] || die "a library is missing: $(grep 'not found' <<<"$libraries")"
-mkdir -p "$work"/base/etc
-grep -oE '/[^ ]+' <<<"$libraries" | xargs cp --parents -L -t "$work/base" /etc/ssl/certs/ca-certificates.crt
+mkdir -p "$work"/base/etc/ssl/certs
+grep -oE '/[^ ]+' <<<"$libraries" | xargs cp --parents -L -t "$work/base"
+# Debian's roots, without those that were added to this machine.
+awk 1 /usr/share/ca-certificates/mozilla/*.crt >"$work/base/etc/ssl/certs/ca-certificates.crt"
 printf 'root:x:0:0::/:\nspillway:x:65532:65532::/:\n' >"$work/base/etc/passwd"
 echo 'hosts: files dns' >"$work/base/etc/nsswitch.conf"
 install -D "$binary" "$work/app/usr/bin/spillway"

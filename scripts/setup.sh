@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Installs the Debian packages that are missing: setup.sh build|lint|test
+# Installs the Debian packages that are missing: setup.sh build|lint|package|test
 # Each file in scripts/packages/ is one list; "test" takes every list but lint's.
 set -euo pipefail
 cd "$(dirname "$0")/packages"
 
-lists=("${1:?usage: setup.sh build|lint|test}.txt")
+lists=("${1:?usage: setup.sh build|lint|package|test}.txt")
 if [[ $1 == test ]]; then mapfile -t lists < <(find . -name '*.txt' ! -name lint.txt); fi
 mapfile -t wanted < <(sed 's/#.*//; /^\s*$/d' "${lists[@]}" | sort -u)
 

@@ -1,0 +1,1 @@
+spillway_test(TIER guest DEPS test_hog)
