@@ -2,7 +2,7 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 
-.PHONY: build configure demo test bench image install lint docs clean
+.PHONY: build configure demo test test-bare bench image package install lint docs clean
 
 build: configure
 	cmake --build $(BUILD) --target spillway
@@ -17,11 +17,18 @@ demo: build
 test: configure
 	@scripts/test.sh $(BUILD) $(TIERS)
 
+test-bare:
+	@test/bare/run.sh $(BARE)
+
 bench: configure
 	@scripts/bench.sh $(BUILD) $(ONLY)
 
 image: build
 	scripts/image.sh $(BUILD)/bin/spillway $(BUILD)/spillway-image.tar
+
+package: build
+	@scripts/setup.sh package
+	@scripts/package.sh $(BUILD)
 
 install: build
 	cmake --install $(BUILD) --prefix $(PREFIX)

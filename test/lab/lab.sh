@@ -69,19 +69,8 @@ source "$HERE/lib/images.sh"
 # shellcheck source=test/lab/lib/node.sh
 source "$HERE/lib/node.sh"
 
-# The only verb that uses the network. It installs nothing and starts nothing.
-cmd_fetch() {
+fetch_debian_tools() {
   local deb mirror work=$LAB_TOOLS/debs apt=(apt-get -qq -o APT::Sandbox::User="$(id -un)")
-  mkdir -p "$LAB_TOOLS"
-  exec 9>"$LAB_TOOLS/lock"
-  flock 9
-  if [[ ! -x $LAB_BIN/kubelet ]]; then
-    command -v micromamba >/dev/null ||
-      die "Kubernetes comes from conda-forge: install micromamba (see mamba.readthedocs.io), or set LAB_BIN"
-    micromamba create -y -q -p "${LAB_BIN%/bin}" -c conda-forge \
-      "kubernetes-server=$LAB_KUBERNETES" "kubernetes-client=$LAB_KUBERNETES" grpcurl
-  fi
-  [[ ! -f $LAB_TOOLS/fetched ]] || return 0
   mkdir -p "$work/lists/partial"
   cd "$work"
   "${apt[@]}" download containerd runc containernetworking-plugins busybox-static iptables \
@@ -100,8 +89,24 @@ cmd_fetch() {
 
   for deb in *.deb; do dpkg -x "$deb" "$LAB_TOOLS"; done
   if [[ -f $LAB_TOOLS/bin/busybox ]]; then mv "$LAB_TOOLS/bin/busybox" "$LAB_TOOLS/usr/bin/"; fi
+  cd "$LAB_TOOLS"
   rm -r "$work"
   touch "$LAB_TOOLS/fetched"
+}
+
+# The only verb that uses the network. It installs nothing and starts nothing.
+cmd_fetch() {
+  mkdir -p "$LAB_TOOLS"
+  exec 9>"$LAB_TOOLS/lock"
+  flock 9
+  # First, because the unit tests need promtool even where there is no micromamba.
+  [[ -f $LAB_TOOLS/fetched ]] || fetch_debian_tools
+  if [[ ! -x $LAB_BIN/kubelet ]]; then
+    command -v micromamba >/dev/null ||
+      die "Kubernetes comes from conda-forge: install micromamba (see mamba.readthedocs.io), or set LAB_BIN"
+    micromamba create -y -q -p "${LAB_BIN%/bin}" -c conda-forge \
+      "kubernetes-server=$LAB_KUBERNETES" "kubernetes-client=$LAB_KUBERNETES" grpcurl
+  fi
 }
 
 cmd_check() {

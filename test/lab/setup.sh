@@ -5,6 +5,7 @@ set -euo pipefail
 
 here=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 
-"$here/lab.sh" fetch
+# The lab is last, so that a machine with no micromamba still gets the guest.
 "$here/vm.sh" --fetch --kernel 6.12
 "$here/vm.sh" --fetch --kernel 6.1
+"$here/lab.sh" fetch
