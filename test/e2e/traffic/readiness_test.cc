@@ -91,6 +91,17 @@ TEST_F(Traffic, HaproxyIsRefilledAfterARestartAndABadAnnotationChangesNothing) {
   EXPECT_TRUE(Reports(site, "BalancerError", "No such backend"));
 }
 
+TEST_F(Traffic, AServiceCannotJoinAnotherNamespacesBackend) {
+  const Site owner({.replicas = 1});
+  ASSERT_TRUE(owner.Settles(1));
+  const Site other({.arm = Arm::kService, .kind = "Pod"});
+  ASSERT_OK(WaitForReady(other.ns(), "web"));
+  ASSERT_OK(
+      other.Run({"annotate", "service", "web", "spillway.dev/haproxy-backend=" + owner.backend()}));
+  ASSERT_TRUE(Reports(other, "BackendRefused", "balancers.haproxy.grants"));
+  EXPECT_THAT(owner.Servers(), ::testing::ElementsAre(::testing::Key(Uid(*owner.Pods().front()))));
+}
+
 TEST_F(Traffic, ReopeningAGateAlsoResetsTheBalancersInOneWrite) {
   const Site site({.kind = "Pod"});
   ASSERT_TRUE(site.Settles(1));
