@@ -9,7 +9,6 @@ namespace {
 
 constexpr absl::Duration kRemembered = absl::Minutes(10);
 constexpr absl::Duration kLately = absl::Seconds(2);
-constexpr Bytes kNoise = MiB(4);
 
 }  // namespace
 

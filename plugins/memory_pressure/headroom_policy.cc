@@ -9,14 +9,36 @@ using sdk::Level;
 
 constexpr absl::Duration kCalmSurveys = absl::Seconds(2);
 constexpr absl::Duration kPressedRounds = absl::Milliseconds(500);
+// A full survey of a crowded node takes tens of milliseconds, which must not fall across a
+// crossing.
+constexpr absl::Duration kImminent = absl::Milliseconds(200);
+constexpr absl::Duration kCarriedAtMost = absl::Seconds(3);
+constexpr int kSuspects = 3;
 
 }  // namespace
 
 // Pods are read before headroom. A victim that is freeing its memory is then credited with too
 // much rather than too little, and nobody else dies for the difference. It also means that no kill
 // rests on one reading.
-void HeadroomPolicy::Look() {
-  const absl::Time now = looked_at_ = host_.Now();
+void HeadroomPolicy::AddHeadroom(Survey& survey) {
+  scopes_.Poll();
+  for (const Scope* scope : scopes_.ByUrgency()) {
+    survey.headroom[scope->name] = scope->headroom->left;
+  }
+}
+
+void HeadroomPolicy::Keep(Survey survey) {
+  looked_at_ = survey.time;
+  ledger_.Watch(host_.View(), survey);
+  // From before the pods were known, a fall could be laid at the wrong door.
+  if (!surveyed_ || !surveyed_->synced) history_ = {};
+  surveyed_ = host_.View().roster;
+  history_.Add(std::move(survey));
+  ranking_.reset();
+}
+
+void HeadroomPolicy::LookInFull() {
+  const absl::Time now = looked_in_full_at_ = host_.Now();
   // Services are read only to name a culprit, which must not delay a kill.
   const bool urgent = scopes_.level() == Level::kCritical && round_level_ != Level::kCritical;
   const bool with_services =
@@ -24,17 +46,41 @@ void HeadroomPolicy::Look() {
   if (with_services) services_read_at_ = now;
 
   Survey survey = TakeSurvey(host_, reader_, with_services, problems_);
-  scopes_.Poll();
-  for (const Scope* scope : scopes_.ByUrgency()) {
-    survey.headroom[scope->name] = scope->headroom->left;
-  }
+  AddHeadroom(survey);
   if (!urgent) scopes_.ReadSlowSigns(survey);
-  ledger_.Watch(host_.View(), survey);
-  // From before the pods were known, a fall could be laid at the wrong door.
-  if (!surveyed_ || !surveyed_->synced) history_ = {};
-  surveyed_ = host_.View().roster;
-  history_.Add(std::move(survey));
-  ranking_.reset();
+  Keep(std::move(survey));
+}
+
+bool HeadroomPolicy::LookQuickly() {
+  const std::vector<Scope*> scopes = scopes_.ByUrgency();
+  if (scopes.empty() || !surveyed_ || !surveyed_->synced) return false;
+  const Survey& last = history_.latest();
+  const auto then = last.headroom.find(scopes[0]->name);
+  if (then == last.headroom.end()) return false;
+  // Growth of under a tenth of the fall does not count in the ranking.
+  const Bytes slack = std::max(MiB(1), (then->second - scopes[0]->headroom->left) / 32);
+  Survey survey = TakeQuickSurvey(host_, reader_, last, suspects_, slack, problems_);
+  AddHeadroom(survey);
+  for (const Scope* scope : scopes_.ByUrgency()) {
+    const bool matters = scope->level > Level::kNone || scope->name == then->first;
+    if (matters && !AccountsForFall(last, survey, scope->name)) return false;
+  }
+  Keep(std::move(survey));
+  return true;
+}
+
+void HeadroomPolicy::Look() {
+  const bool hurry = scopes_.level() == Level::kCritical || scopes_.UntilCrossing() < kImminent;
+  if (!hurry || host_.Now() - looked_in_full_at_ > kCarriedAtMost || !LookQuickly()) LookInFull();
+}
+
+// Nobody goes on a figure that was carried over, and nobody is spared or blamed on one.
+bool HeadroomPolicy::NeedsFullSurvey(const Plan& plan) const {
+  const Survey& survey = history_.latest();
+  return survey.quick && (plan.restraint != Plan::Restraint::kNone ||
+                          absl::c_any_of(plan.victims, [&](const Consumer* victim) {
+                            return survey.pods.at(KeyOf(Uid(*victim->known->pod))).carried;
+                          }));
 }
 
 bool HeadroomPolicy::WantsRound(absl::Time now) {
@@ -92,6 +138,11 @@ std::vector<sdk::Target> HeadroomPolicy::Choose(Level level) {
       consumer.departure = Departure::kCredited;
     }
     Plan plan = ChooseVictims(assessment.consumers, assessment.shortage);
+    if (NeedsFullSurvey(plan)) {
+      LookInFull();
+      absl::c_move(Choose(level), std::back_inserter(targets));
+      return targets;
+    }
     if (warning_.empty()) warning_ = WarningFor(plan, *scope, assessment);
     if (level == Level::kSoft && !plan.victims.empty())
       plan.victims.resize(chosen_.empty() ? 1 : 0);
@@ -168,6 +219,14 @@ std::optional<sdk::Report> HeadroomPolicy::MakeReport(bool evidence) {
   } else if (!ranking_ && !scopes.empty()) {
     const Assessment assessment = AssessScope(*scopes[0], std::max(scopes[0]->level, Level::kHard));
     ranking_.emplace(RankingOf(assessment, history_), assessment.grower_name);
+  }
+  if (ranking_) {
+    suspects_.clear();
+    for (const sdk::RankedPod& ranked : ranking_->first) {
+      if (ranked.grower || (ranked.rank > 0 && ranked.rank <= kSuspects)) {
+        suspects_.push_back(KeyOf(Uid(*ranked.pod)));
+      }
+    }
   }
   for (const Scope* scope : scopes) {
     report.scopes.push_back({.name = scope->name,

@@ -18,7 +18,13 @@ class HeadroomPolicy final : public sdk::Builtin {
   std::optional<sdk::Report> MakeReport(bool evidence) override;
 
  private:
+  // Surveys the pods: quickly if there is no time to lose and that will do, or else in full.
   void Look();
+  bool LookQuickly();
+  void LookInFull();
+  void AddHeadroom(Survey& survey);
+  void Keep(Survey survey);
+  bool NeedsFullSurvey(const Plan& plan) const;
   bool WantsRound(absl::Time now);
   bool SoftHasLasted(const Scope& scope);
   Assessment AssessScope(const Scope& scope, sdk::Level level);
@@ -33,6 +39,9 @@ class HeadroomPolicy final : public sdk::Builtin {
 
   std::shared_ptr<const sdk::Roster> surveyed_;
   absl::Time looked_at_ = absl::InfinitePast();
+  absl::Time looked_in_full_at_ = absl::InfinitePast();
+  // The first few of the latest ranking.
+  std::vector<Key> suspects_;
   absl::Time services_read_at_ = absl::InfinitePast();
   // Of the round under way, or the last.
   absl::Time round_at_ = absl::InfinitePast();

@@ -43,6 +43,14 @@ Bytes Trace::FallPerSecond() const {
   return Bytes(static_cast<int64_t>(std::max(fall, 0.0)));
 }
 
+absl::Duration Trace::UntilCrossing(const sdk::Marks& marks) const {
+  if (recent_.empty()) return absl::InfiniteDuration();
+  const Bytes left = recent_.back().headroom;
+  const double fall = FallOver(absl::Milliseconds(100));
+  if (fall <= 0 || left < marks.critical) return absl::InfiniteDuration();
+  return absl::Seconds((left - (left < marks.hard ? marks.critical : marks.hard)).real() / fall);
+}
+
 std::vector<sdk::HeadroomSample> Trace::Samples() const {
   std::vector<sdk::HeadroomSample> samples(older_.begin(), older_.end());
   samples.insert(samples.end(), recent_.begin(), recent_.end());

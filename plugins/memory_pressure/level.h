@@ -19,6 +19,10 @@ class Trace {
   // single allocation nor a burst that has ended passes for a leak. Never negative.
   Bytes FallPerSecond() const;
 
+  // Until the next mark that calls for action is crossed, at the rate of the last tenth of a
+  // second.
+  absl::Duration UntilCrossing(const sdk::Marks& marks) const;
+
   // Oldest first: two a second, and more in the last seconds.
   std::vector<sdk::HeadroomSample> Samples() const;
 

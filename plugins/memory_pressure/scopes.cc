@@ -167,8 +167,17 @@ Level Scopes::level() const {
   return worst;
 }
 
+absl::Duration Scopes::UntilCrossing() const {
+  absl::Duration soonest = absl::InfiniteDuration();
+  for (const Scope& scope : scopes_) {
+    if (scope.headroom) soonest = std::min(soonest, scope.trace.UntilCrossing(scope.marks));
+  }
+  return soonest;
+}
+
 absl::Duration Scopes::Interval() const {
-  absl::Duration interval = absl::Seconds(1);
+  // The last poll before a crossing is timed to meet it.
+  absl::Duration interval = std::clamp(UntilCrossing(), absl::Milliseconds(1), absl::Seconds(1));
   for (const Scope& scope : scopes_) {
     if (scope.headroom) {
       interval = std::min(interval, PollInterval(scope.headroom->left, scope.marks));

@@ -1,5 +1,8 @@
 #include "plugins/memory_pressure/survey.h"
 
+#include <absl/algorithm/container.h>
+#include <absl/functional/function_ref.h>
+
 #include <algorithm>
 
 namespace spillway::memory {
@@ -7,6 +10,43 @@ namespace {
 
 constexpr absl::Duration kShownFor = absl::Seconds(15);
 constexpr size_t kMostShown = 8;
+
+// `carry` returns the sample to keep for a pod, or null to have it read.
+Survey SurveyPods(sdk::Host& host, kernel::Reader& reader, Problems& problems,
+                  absl::FunctionRef<const Sample*(const sdk::KnownPod&)> carry) {
+  const sdk::Roster& roster = *host.View().roster;
+  Survey survey = {.time = host.Now()};
+  survey.pods.reserve(roster.pods.size());
+  Bytes accounted;
+  bool all_measured = true;
+  for (const sdk::KnownPod& known : roster.pods) {
+    Sample& sample = survey.pods[KeyOf(Uid(*known.pod))];
+    if (known.cgroup.empty()) continue;
+    if (const Sample* kept = carry(known)) {
+      sample = *kept;
+      sample.carried = true;
+      accounted += sample.usage;
+    } else if (const auto memory = reader.Memory(known.cgroup); memory.ok()) {
+      sample = {.usage = memory->usage - memory->huge,
+                .refaults = memory->refaults,
+                .charged = memory->charged};
+      accounted += memory->usage;
+    } else if (host.Kernel().HasCgroup(known.cgroup)) {
+      problems.Add(memory.status(), survey.time);
+      sample.measured = all_measured = false;
+    } else {
+      problems.AddVanished();
+    }
+  }
+
+  if (!all_measured && !roster.pods_root.empty()) {
+    const auto all = reader.Memory(roster.pods_root);
+    for (auto& [key, sample] : survey.pods) {
+      if (!sample.measured && all.ok()) sample.usage = std::max(Bytes(), all->usage - accounted);
+    }
+  }
+  return survey;
+}
 
 }  // namespace
 
@@ -25,39 +65,52 @@ void Problems::AddTo(sdk::Report& report, absl::Time now) const {
 }
 
 Survey TakeSurvey(sdk::Host& host, kernel::Reader& reader, bool with_services, Problems& problems) {
-  const sdk::Roster& roster = *host.View().roster;
-  Survey survey = {.time = host.Now()};
-  survey.pods.reserve(roster.pods.size());
-  Bytes accounted;
-  bool all_measured = true;
-  for (const sdk::KnownPod& known : roster.pods) {
-    Sample& sample = survey.pods[KeyOf(Uid(*known.pod))];
-    if (known.cgroup.empty()) continue;
-    const auto memory = reader.Memory(known.cgroup);
-    if (memory.ok()) {
-      sample = {memory->usage - memory->huge, memory->refaults};
-      accounted += memory->usage;
-    } else if (host.Kernel().HasCgroup(known.cgroup)) {
-      problems.Add(memory.status(), survey.time);
-      sample.measured = all_measured = false;
-    } else {
-      problems.AddVanished();
-    }
-  }
-
-  if (!all_measured && !roster.pods_root.empty()) {
-    const auto all = reader.Memory(roster.pods_root);
-    for (auto& [key, sample] : survey.pods) {
-      if (!sample.measured && all.ok()) sample.usage = std::max(Bytes(), all->usage - accounted);
-    }
-  }
+  Survey survey = SurveyPods(host, reader, problems, [](const sdk::KnownPod&) { return nullptr; });
   if (with_services) {
-    for (const std::string& cgroup : roster.services) {
+    for (const std::string& cgroup : host.View().roster->services) {
       const auto memory = reader.Memory(cgroup);
       if (memory.ok()) survey.services[KeyOf(cgroup)] = memory->usage;
     }
   }
   return survey;
+}
+
+Survey TakeQuickSurvey(sdk::Host& host, kernel::Reader& reader, const Survey& last,
+                       const std::vector<Key>& suspects, Bytes slack, Problems& problems) {
+  Survey survey =
+      SurveyPods(host, reader, problems, [&](const sdk::KnownPod& known) -> const Sample* {
+        const Key key = KeyOf(Uid(*known.pod));
+        const auto then = last.pods.find(key);
+        if (then == last.pods.end() || !then->second.measured ||
+            absl::c_linear_search(suspects, key) || host.View().flights.contains(Uid(*known.pod))) {
+          return nullptr;
+        }
+        const auto charged = reader.Charged(known.cgroup);
+        const bool still =
+            charged.ok() &&
+            *charged<then->second.charged + slack&& * charged> then->second.charged - slack;
+        return still ? &then->second : nullptr;
+      });
+  survey.quick = true;
+  return survey;
+}
+
+bool AccountsForFall(const Survey& last, const Survey& quick, const std::string& scope) {
+  const auto then = last.headroom.find(scope), now = quick.headroom.find(scope);
+  if (then == last.headroom.end() || now == quick.headroom.end()) return false;
+  Bytes grown, freed;
+  for (const auto& [key, sample] : quick.pods) {
+    const auto before = last.pods.find(key);
+    const Bytes change =
+        sample.usage - (before == last.pods.end() ? Bytes() : before->second.usage);
+    (change > Bytes() ? grown : freed) += change;
+  }
+  for (const auto& [key, sample] : last.pods) {
+    if (!quick.pods.contains(key)) freed -= sample.usage;
+  }
+  // What was given back meanwhile was used up too.
+  const Bytes taken = then->second - now->second - freed;
+  return taken - grown <= std::max(kNoise, taken / 4);
 }
 
 }  // namespace spillway::memory

@@ -17,11 +17,18 @@ namespace spillway::memory {
 using Key = size_t;
 inline Key KeyOf(const std::string& name) { return std::hash<std::string>()(name); }
 
+// A change of less than this says nothing.
+inline constexpr Bytes kNoise = MiB(4);
+
 struct Sample {
   Bytes usage;
   int64_t refaults = 0;
   // False if `usage` is the most that it could be, because the pod's files could not be trusted.
   bool measured = true;
+  // With the caches.
+  Bytes charged;
+  // Copied from the survey before, because `charged` had hardly moved.
+  bool carried = false;
 };
 
 struct Survey {
@@ -31,6 +38,8 @@ struct Survey {
   absl::flat_hash_map<Key, Bytes> services;
   // By scope.
   std::map<std::string, Bytes> headroom;
+  // Some samples may be carried.
+  bool quick = false;
 };
 
 // Counts the reads that failed, and remembers the last few.
@@ -55,5 +64,14 @@ class Problems {
 
 // Reads every pod and, if asked, every service. The caller adds the headroom.
 Survey TakeSurvey(sdk::Host& host, kernel::Reader& reader, bool with_services, Problems& problems);
+
+// For when a mark is about to be crossed. It reads in full only the suspects, pods that are leaving
+// or new, and those whose charge has moved by `slack` or more since `last`.
+Survey TakeQuickSurvey(sdk::Host& host, kernel::Reader& reader, const Survey& last,
+                       const std::vector<Key>& suspects, Bytes slack, Problems& problems);
+
+// Whether the pods that a quick survey read account for the scope's fall since `last`. They do not
+// when a pod turns its own cache into a leak, which leaves its charge as it was.
+bool AccountsForFall(const Survey& last, const Survey& quick, const std::string& scope);
 
 }  // namespace spillway::memory

@@ -30,7 +30,9 @@ absl::Status CheckWhole(string_view text) {
 // Takes the next word off the front of `text`.
 string_view Word(string_view& text) {
   text = absl::StripLeadingAsciiWhitespace(text);
-  const string_view word = text.substr(0, text.find_first_of(" \t\n"));
+  // find_first_of would build a table of 256 entries at each call.
+  const auto end = absl::c_find_if(text, [](char c) { return c == ' ' || c == '\t' || c == '\n'; });
+  const string_view word = text.substr(0, end - text.begin());
   text.remove_prefix(word.size());
   return word;
 }

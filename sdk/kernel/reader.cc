@@ -130,6 +130,10 @@ const char* Reader::LimitFile() const {
   return source_.mounts().v2 ? "memory.max" : "memory.limit_in_bytes";
 }
 
+const char* Reader::ChargeFile() const {
+  return source_.mounts().v2 ? "memory.current" : "memory.usage_in_bytes";
+}
+
 absl::Status Reader::ReadCgroup(const std::string& cgroup, const std::string& file, Access access) {
   if (access == Access::kOnce) return source_.ReadCgroup(cgroup, file, text_);
   return source_.Poll(absl::StrCat(source_.mounts().memory, cgroup, "/", file), text_);
@@ -146,13 +150,17 @@ absl::StatusOr<Bytes> Reader::Limit(const std::string& cgroup) {
   return Amount(cgroup, LimitFile(), Access::kOnce);
 }
 
+absl::StatusOr<Bytes> Reader::Charged(const std::string& cgroup) {
+  return Amount(cgroup, ChargeFile(), Access::kOnce);
+}
+
 absl::StatusOr<CgroupMemory> Reader::Memory(const std::string& cgroup) {
   return Memory(cgroup, Access::kOnce);
 }
 
 absl::StatusOr<CgroupMemory> Reader::Memory(const std::string& cgroup, Access access) {
   const bool v2 = source_.mounts().v2;
-  const std::string file = v2 ? "memory.current" : "memory.usage_in_bytes";
+  const std::string file = ChargeFile();
   // The charge is read on both sides of the caches, and the lower figure kept. Otherwise a cache
   // that grew or was dropped in between would pass for usage.
   SPILLWAY_ASSIGN_OR_RETURN(const Bytes before, Amount(cgroup, file, access));

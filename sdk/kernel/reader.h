@@ -49,6 +49,8 @@ class Reader {
   absl::StatusOr<Headroom> NumaHeadroom(NodeSet nodes);
 
   absl::StatusOr<CgroupMemory> Memory(const std::string& cgroup);
+  // Memory's `charged` alone, for a sixth of the cost.
+  absl::StatusOr<Bytes> Charged(const std::string& cgroup);
   // kMaxPlausibleBytes if there is none.
   absl::StatusOr<Bytes> Limit(const std::string& cgroup);
   // The cgroup's anonymous and shared memory on these NUMA nodes.
@@ -73,6 +75,7 @@ class Reader {
   absl::StatusOr<Bytes> Amount(const std::string& cgroup, const std::string& file, Access access);
   absl::StatusOr<CgroupMemory> Memory(const std::string& cgroup, Access access);
   const char* LimitFile() const;
+  const char* ChargeFile() const;
 
   Source& source_;
   std::string text_;

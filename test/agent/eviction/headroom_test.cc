@@ -52,6 +52,57 @@ TEST_F(Headroom, E2_HugePagesAreNoHeadroom) {
   EXPECT_EQ(report.scopes[0].capacity, GiB(32));
 }
 
+// A fast leak on a crowded node, whose neighbours' statistics cannot be read at the crossing.
+TEST_F(Headroom, AFastLeakIsKilledWithoutReadingPodsThatHaveNotMoved) {
+  AddSmallPods(20, MiB(100));
+  machine.Add({"leaker", MiB(100)});
+  machine.LeaveAvailable(MiB(1900));
+  Run(Seconds(1));
+  Run(
+      Seconds(1),
+      [&] {
+        if (machine.Has("leaker") && killed.empty()) machine["leaker"].anon += MiB(100);
+        if (machine.Available() > MiB(1150) || !killed.empty()) return machine.Repair();
+        machine.Damage(machine.MemoryMount() + machine.CgroupOf("small9") + "/memory.stat", "");
+      },
+      absl::Milliseconds(100));
+  EXPECT_THAT(killed, ElementsAre("leaker"));
+  EXPECT_EQ(report.read_errors, 0);
+}
+
+TEST_F(Headroom, ALeakThatOnlyReplacesItsOwnCacheIsStillTheOneKilled) {
+  for (const char* name : {"a", "b", "c"}) machine.Add({name, GiB(2)});
+  machine.Add({.name = "hidden", .anon = MiB(100), .cache = GiB(3)});
+  machine.LeaveAvailable(MiB(1900));
+  Run(Seconds(1));
+  Run(
+      Seconds(1),
+      [&] {
+        if (!killed.empty()) return;
+        machine["hidden"].anon += MiB(300);
+        machine["hidden"].cache -= MiB(300);
+        machine["a"].anon += MiB(20);
+      },
+      absl::Milliseconds(100));
+  EXPECT_THAT(killed, ElementsAre("hidden"));
+  EXPECT_THAT(evicted, ElementsAre("hidden"));
+}
+
+TEST_F(Headroom, NobodyIsKilledOnAFigureThatWasCarriedOver) {
+  config = ConfigOf("{burst: 4, memory: {hard: 1Gi}}");
+  for (const char* name : {"a", "b", "c"}) machine.Add({name, MiB(5)});
+  machine.Add({.name = "shrunk", .anon = MiB(600), .request = MiB(500), .priority = 1});
+  machine.Add({.name = "leaker", .anon = MiB(100), .priority = 2});
+  machine.LeaveAvailable(MiB(2100));
+  Run(Seconds(1));
+  // Back within its request, with the same charge.
+  machine["shrunk"].anon -= MiB(200);
+  machine["shrunk"].cache += MiB(200);
+  machine["leaker"].anon += MiB(1500);
+  Run(absl::Milliseconds(250));
+  EXPECT_THAT(killed, ElementsAre("leaker"));
+}
+
 class EachTree : public Headroom, public testing::WithParamInterface<int> {};
 INSTANTIATE_TEST_SUITE_P(VersionsAndDrivers, EachTree, testing::Range(0, 4));
 

@@ -46,6 +46,12 @@ void Describe(const std::vector<Reading>& readings, const Reading& above, Race& 
 
 }  // namespace
 
+Bytes PodsCache() {
+  const auto source = kernel::OpenLive().value();
+  const kernel::CgroupMemory memory = kernel::Reader(*source).Memory("/kubepods").value();
+  return memory.charged - memory.usage;
+}
+
 absl::StatusOr<Race> RunRace(const Contender& contender, Bytes mark,
                              const std::vector<Container>& leakers) {
   // So that the watcher does not wait behind the cluster's daemons.
@@ -53,6 +59,7 @@ absl::StatusOr<Race> RunRace(const Contender& contender, Bytes mark,
   // The first second lets the last race's recovery pass out of every contender's sight.
   absl::SleepFor(absl::Seconds(1) + contender.loop * absl::Uniform(absl::BitGen(), 0.0, 1.0));
   e2e::PodsOomCounter ooms;
+  const Bytes cache = PodsCache();
   std::vector<Reading> readings = {{SteadyNow(), e2e::PodsHeadroom()}};
   for (const Container& leaker : leakers) leaker.Signal(SIGUSR1);
 
@@ -83,6 +90,7 @@ absl::StatusOr<Race> RunRace(const Contender& contender, Bytes mark,
   };
   Race race = {.signal_ms = since_crossing(signalled),
                .freed_ms = since_crossing(freed),
+               .cache_mib = InMiB(cache),
                .lost = ooms.Count() > 0};
   Describe(readings, above, race);
   return race;
@@ -101,6 +109,7 @@ Row Summary(Row row, const std::vector<Race>& races) {
   row["races"] = races.size();
   row["oom"] = absl::c_count_if(races, [](const Race& race) { return race.lost; });
   row["leastHeadroomMiB"] = InMiB(least);
+  row["leastCacheMiB"] = Quantile(Column(races, &Race::cache_mib), 0);
   row["measuredMiBPerSecond"] = Spread(Column(races, &Race::mib_per_second));
   row["signalMs"] = Spread(Column(races, &Race::signal_ms));
   row["freedMs"] = Spread(Column(races, &Race::freed_ms));

@@ -16,12 +16,17 @@ struct Race {
   double freed_ms = 0;
   // Over the last tenth of a second before the crossing.
   double mib_per_second = 0;
+  // Page cache when the leak began.
+  double cache_mib = 0;
   Bytes least_headroom;
   // The kernel had to act.
   bool lost = false;
   // Seconds and MiB of headroom, every 10 ms.
   std::vector<std::pair<double, double>> trace;
 };
+
+// What the pods hold that the kernel could drop.
+Bytes PodsCache();
 
 // Starts the leakers together at a random moment, and returns when all have exited.
 absl::StatusOr<Race> RunRace(const Contender& contender, Bytes mark,
