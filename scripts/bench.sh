@@ -1,15 +1,21 @@
 #!/usr/bin/env bash
 # Builds and runs the benchmarks, one at a time: bench.sh BUILD_DIR [NAME...]
-# A NAME is a folder of test/bench/.
+# A NAME is a folder of test/bench/. JSON and plots go to BUILD_DIR/bench.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 build=$1
 names=("${@:2}")
 if ((${#names[@]} == 0)); then
-  for list in test/bench/*/CMakeLists.txt; do names+=("$(basename "$(dirname "$list")")"); done
+  mapfile -t names < <(grep -l spillway_benchmark test/bench/*/CMakeLists.txt | cut -d/ -f3)
 fi
 
+for name in "${names[@]}"; do
+  grep -qs spillway_benchmark "test/bench/$name/CMakeLists.txt" ||
+    { echo "bench: no benchmark '$name'; docs/performance.md names them" >&2 && exit 2; }
+done
+
 scripts/setup.sh test
+scripts/setup.sh bench
 test/lab/setup.sh
 cmake --build "$build" --target spillway "${names[@]/#/test_bench_}"
 scripts/image.sh "$build/bin/spillway" "$build/spillway-image.tar"
@@ -19,4 +25,5 @@ for name in "${names[@]}"; do
   printf '\n== %s ==\n' "$name"
   "$build/bin/test_bench_$name" || status=1
 done
+test/bench/plot.sh "$build/bench"
 exit $status

@@ -1,1 +1,1 @@
-spillway_library(DEPS agent_module OpenSSL::Crypto)
+spillway_library(DEPS agent_module agent_podstate OpenSSL::Crypto)

@@ -11,6 +11,7 @@
 
 #include "agent/base/log.h"
 #include "agent/base/process.h"
+#include "agent/cluster/cached_pod.h"
 #include "agent/cluster/certificate_keeper.h"
 #include "agent/cluster/task_pool.h"
 #include "agent/cluster/webhook_router.h"
@@ -30,11 +31,6 @@ constexpr absl::Duration kQuietBeforeExit = absl::Seconds(2);
 // The longest hold, and the writes that follow it.
 constexpr absl::Duration kShutdownLimit = absl::Seconds(38);
 
-template <typename T>
-kube::Codec<T> DeclaredFieldsOnly() {
-  return kube::FromProtobuf<T>([](T& object) { object.DiscardUnknownFields(); });
-}
-
 class Host {
  public:
   Host(const Options& options, std::unique_ptr<kube::Client> client)
@@ -43,8 +39,9 @@ class Host {
             absl::StrCat(options.name, "_", absl::Hex(absl::Uniform<uint64_t>(absl::BitGen())))),
         client_(std::move(client)),
         events_(*client_, "spillway-cluster", options.name),
-        pods_(*client_, {.resource = kube::kPods}, DeclaredFieldsOnly<Pod>()),
-        nodes_(*client_, {.resource = kube::kNodes}, DeclaredFieldsOnly<corev1::Node>()),
+        pods_(*client_, {.resource = kube::kPods}, kube::FromProtobuf<Pod>(TrimForCache)),
+        nodes_(*client_, {.resource = kube::kNodes},
+               kube::FromProtobuf<corev1::Node>(&corev1::Node::DiscardUnknownFields)),
         spillway_nodes_(*client_, {.resource = kube::kSpillwayNodes}, kube::AsJson()),
         config_({.path = options.config_path}) {}
 
@@ -91,154 +88,152 @@ class Host {
             .nodes = &nodes_,
             .spillway_nodes = &spillway_nodes_,
             .defer = [this](std::function<void()> task) { pool_.Post(std::move(task)); },
-            .half = [this](const std::string& name) -> auto& {return Half(name);
+            .half = [this](const std::string& name) { return std::ref(Half(name)); }};
   }
-};
-}  // namespace
 
-module::ClusterHalf& Half(const std::string& name) {
-  if (!halves_.contains(name)) {
-    auto half = module::RegisteredClusterHalves().at(name)(Context());
-    halves_[name] = owned_.emplace_back(std::move(half)).get();
+  module::ClusterHalf& Half(const std::string& name) {
+    if (!halves_.contains(name)) {
+      auto half = module::RegisteredClusterHalves().at(name)(Context());
+      halves_[name] = owned_.emplace_back(std::move(half)).get();
+    }
+    return *halves_[name];
   }
-  return *halves_[name];
-}
 
-absl::Status StartHalves() {
-  const absl::MutexLock lock(&lifecycle_);
-  for (const auto& half : owned_) {
-    SPILLWAY_RETURN_IF_ERROR(half->Start());
-    started_.push_back(half.get());
+  absl::Status StartHalves() {
+    const absl::MutexLock lock(&lifecycle_);
+    for (const auto& half : owned_) {
+      SPILLWAY_RETURN_IF_ERROR(half->Start());
+      started_.push_back(half.get());
+    }
+    return absl::OkStatus();
   }
-  return absl::OkStatus();
-}
 
-absl::Status ServeWebhooks() {
-  for (const auto& half : owned_) {
-    for (const auto& [path, webhook] : half->Webhooks()) router_.Add(path, webhook);
+  absl::Status ServeWebhooks() {
+    for (const auto& half : owned_) {
+      for (const auto& [path, webhook] : half->Webhooks()) router_.Add(path, webhook);
+    }
+    router_.Add("/pods/create", GateInjector({started_.begin(), started_.end()}));
+    SPILLWAY_ASSIGN_OR_RETURN(server_, HttpServer::Start({.address = options_.webhook_address,
+                                                          .tls = true,
+                                                          .max_body_bytes = kMaxReviewBytes,
+                                                          .max_connections = 4096},
+                                                         [this](const HttpRequest& request,
+                                                                const HttpServer::Reply& reply) {
+                                                           router_.Handle(request, reply);
+                                                         }));
+    keeper_ = std::make_unique<CertificateKeeper>(Context(), *server_, router_);
+    halves_["certificates"] = keeper_.get();
+    return absl::OkStatus();
   }
-  router_.Add("/pods/create", GateInjector({started_.begin(), started_.end()}));
-  SPILLWAY_ASSIGN_OR_RETURN(server_, HttpServer::Start({.address = options_.webhook_address,
-                                                        .tls = true,
-                                                        .max_body_bytes = kMaxReviewBytes,
-                                                        .max_connections = 4096},
-                                                       [this](const HttpRequest& request,
-                                                              const HttpServer::Reply& reply) {
-                                                         router_.Handle(request, reply);
-                                                       }));
-  keeper_ = std::make_unique<CertificateKeeper>(Context(), *server_, router_);
-  halves_["certificates"] = keeper_.get();
-  return absl::OkStatus();
-}
 
-absl::Status ServeOperators() {
-  metrics_.Set(kLeader, {}, 0);
-  SPILLWAY_ASSIGN_OR_RETURN(endpoints_, module::OperatorEndpoints::Start({
-                                            .process = "cluster",
-                                            .name = options_.name,
-                                            .admin_socket = options_.admin_socket,
-                                            .http_address = options_.metrics_address,
-                                            .metrics = &metrics_,
-                                            .halves = {halves_.begin(), halves_.end()},
-                                            .config = [this] { return config_.state().config; },
-                                            .pods = [this] { return pods_.List(); },
-                                            .notes = [this] { return Notes(); },
-                                            .ready = [this] { return Ready(); },
-                                        }));
-  return absl::OkStatus();
-}
-
-std::map<std::string, const kube::Store*> Caches() const {
-  return {{"pods", &pods_}, {"nodes", &nodes_}, {"spillwaynodes", &spillway_nodes_}};
-}
-
-absl::Status Ready() const {
-  if (stopping_) return absl::UnavailableError("shutting down");
-  for (const auto& [name, cache] : Caches()) {
-    if (!cache->synced()) return absl::UnavailableError(name + " are not listed yet");
+  absl::Status ServeOperators() {
+    metrics_.Set(kLeader, {}, 0);
+    SPILLWAY_ASSIGN_OR_RETURN(endpoints_, module::OperatorEndpoints::Start({
+                                              .process = "cluster",
+                                              .name = options_.name,
+                                              .admin_socket = options_.admin_socket,
+                                              .http_address = options_.metrics_address,
+                                              .metrics = &metrics_,
+                                              .halves = {halves_.begin(), halves_.end()},
+                                              .config = [this] { return config_.state().config; },
+                                              .pods = [this] { return pods_.List(); },
+                                              .notes = [this] { return Notes(); },
+                                              .ready = [this] { return Ready(); },
+                                          }));
+    return absl::OkStatus();
   }
-  for (const auto& [name, half] : halves_) {
-    if (!half->Synced()) return absl::UnavailableError(name + " is not ready");
-  }
-  return absl::OkStatus();
-}
 
-std::vector<module::Note> Notes() const {
-  std::vector<module::Note> notes;
-  {
+  std::map<std::string, const kube::Store*> Caches() const {
+    return {{"pods", &pods_}, {"nodes", &nodes_}, {"spillwaynodes", &spillway_nodes_}};
+  }
+
+  absl::Status Ready() const {
+    if (stopping_) return absl::UnavailableError("shutting down");
+    for (const auto& [name, cache] : Caches()) {
+      if (!cache->synced()) return absl::UnavailableError(name + " are not listed yet");
+    }
+    for (const auto& [name, half] : halves_) {
+      if (!half->Synced()) return absl::UnavailableError(name + " is not ready");
+    }
+    return absl::OkStatus();
+  }
+
+  std::vector<module::Note> Notes() const {
+    std::vector<module::Note> notes;
+    {
+      const absl::MutexLock lock(&mutex_);
+      const std::string holder = elector_ ? elector_->holder() : "";
+      if (elector_ && elector_->leading()) {
+        notes.push_back({"this replica is the leader"});
+      } else if (holder.empty() || holder == identity_) {
+        notes.push_back({"no replica is known to lead", true});
+      } else {
+        notes.push_back({"standby; the leader is " + holder.substr(0, holder.rfind('_')) +
+                         ", and only it reports on balancers and pools"});
+      }
+    }
+    for (const auto& [name, cache] : Caches()) {
+      if (const absl::Status health = cache->health(); !health.ok()) {
+        notes.push_back({absl::StrCat("cannot watch ", name, ": ", health.message()), true});
+      }
+    }
+    if (const absl::Status error = config_.state().error; !error.ok()) {
+      notes.push_back({absl::StrCat("running on the last good config: ", error.message()), true});
+    }
+    return notes;
+  }
+
+  void Stand(const std::stop_token& stop) {
+    for (const auto& [name, cache] : Caches()) {
+      if (!cache->WaitForSync(absl::InfiniteDuration(), stop)) return;
+    }
+    const kube::Elector elector(*client_, {options_.ns, "spillway", identity_},
+                                [this](kube::Term& term) { Lead(term); });
+    Publish(&elector);
+    kube::AwaitStop(stop);
+    Publish(nullptr);
+  }
+
+  void Publish(const kube::Elector* elector) {
     const absl::MutexLock lock(&mutex_);
-    const std::string holder = elector_ ? elector_->holder() : "";
-    if (elector_ && elector_->leading()) {
-      notes.push_back({"this replica is the leader"});
-    } else if (holder.empty() || holder == identity_) {
-      notes.push_back({"no replica is known to lead", true});
-    } else {
-      notes.push_back({"standby; the leader is " + holder.substr(0, holder.rfind('_')) +
-                       ", and only it reports on balancers and pools"});
+    elector_ = elector;
+  }
+
+  void Lead(kube::Term& term) {
+    metrics_.Set(kLeader, {}, 1);
+    std::vector<std::jthread> threads;
+    for (const auto& entry : halves_) {
+      threads.emplace_back([half = entry.second, &term] { half->Lead(term); });
     }
+    kube::AwaitStop(term.stop_token());
+    metrics_.Set(kLeader, {}, 0);
   }
-  for (const auto& [name, cache] : Caches()) {
-    if (const absl::Status health = cache->health(); !health.ok()) {
-      notes.push_back({absl::StrCat("cannot watch ", name, ": ", health.message()), true});
-    }
-  }
-  if (const absl::Status error = config_.state().error; !error.ok()) {
-    notes.push_back({absl::StrCat("running on the last good config: ", error.message()), true});
-  }
-  return notes;
-}
 
-void Stand(const std::stop_token& stop) {
-  for (const auto& [name, cache] : Caches()) {
-    if (!cache->WaitForSync(absl::InfiniteDuration(), stop)) return;
-  }
-  const kube::Elector elector(*client_, {options_.ns, "spillway", identity_},
-                              [this](kube::Term& term) { Lead(term); });
-  Publish(&elector);
-  kube::AwaitStop(stop);
-  Publish(nullptr);
-}
+  const Options options_;
+  const std::string identity_;
+  MetricsRegistry metrics_;
+  const std::unique_ptr<kube::Client> client_;
+  kube::EventRecorder events_;
+  kube::Informer<Pod> pods_;
+  kube::Informer<corev1::Node> nodes_;
+  kube::Informer<kube::Json> spillway_nodes_;
+  WebhookRouter router_{metrics_};
+  TaskPool pool_{kBlockingThreads};
 
-void Publish(const kube::Elector* elector) {
-  const absl::MutexLock lock(&mutex_);
-  elector_ = elector;
-}
+  absl::Mutex lifecycle_;                                    // Keeps ApplyConfig and Start apart.
+  std::vector<std::unique_ptr<module::ClusterHalf>> owned_;  // Each after those that it uses.
+  std::vector<module::ClusterHalf*> started_;
+  std::map<std::string, module::ClusterHalf*> halves_;
+  config::Watcher config_;
+  std::unique_ptr<HttpServer> server_;
+  std::unique_ptr<CertificateKeeper> keeper_;
+  std::unique_ptr<module::OperatorEndpoints> endpoints_;
 
-void Lead(kube::Term& term) {
-  metrics_.Set(kLeader, {}, 1);
-  std::vector<std::jthread> threads;
-  for (const auto& entry : halves_) {
-    threads.emplace_back([half = entry.second, &term] { half->Lead(term); });
-  }
-  kube::AwaitStop(term.stop_token());
-  metrics_.Set(kLeader, {}, 0);
-}
-
-const Options options_;
-const std::string identity_;
-MetricsRegistry metrics_;
-const std::unique_ptr<kube::Client> client_;
-kube::EventRecorder events_;
-kube::Informer<Pod> pods_;
-kube::Informer<corev1::Node> nodes_;
-kube::Informer<kube::Json> spillway_nodes_;
-WebhookRouter router_{metrics_};
-TaskPool pool_{kBlockingThreads};
-
-absl::Mutex lifecycle_;                                    // Keeps ApplyConfig and Start apart.
-std::vector<std::unique_ptr<module::ClusterHalf>> owned_;  // Each after those that it uses.
-std::vector<module::ClusterHalf*> started_;
-std::map<std::string, module::ClusterHalf*> halves_;
-config::Watcher config_;
-std::unique_ptr<HttpServer> server_;
-std::unique_ptr<CertificateKeeper> keeper_;
-std::unique_ptr<module::OperatorEndpoints> endpoints_;
-
-std::atomic<bool> stopping_ = false;
-mutable absl::Mutex mutex_;
-const kube::Elector* elector_ ABSL_GUARDED_BY(mutex_) = nullptr;
-std::jthread election_;
-};  // namespace spillway::cluster
+  std::atomic<bool> stopping_ = false;
+  mutable absl::Mutex mutex_;
+  const kube::Elector* elector_ ABSL_GUARDED_BY(mutex_) = nullptr;
+  std::jthread election_;
+};
 
 }  // namespace
 

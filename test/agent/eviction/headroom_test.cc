@@ -75,15 +75,10 @@ TEST_F(Headroom, ALeakThatOnlyReplacesItsOwnCacheIsStillTheOneKilled) {
   machine.Add({.name = "hidden", .anon = MiB(100), .cache = GiB(3)});
   machine.LeaveAvailable(MiB(1900));
   Run(Seconds(1));
-  Run(
-      Seconds(1),
-      [&] {
-        if (!killed.empty()) return;
-        machine["hidden"].anon += MiB(300);
-        machine["hidden"].cache -= MiB(300);
-        machine["a"].anon += MiB(20);
-      },
-      absl::Milliseconds(100));
+  machine["hidden"].anon += MiB(1700);
+  machine["hidden"].cache -= MiB(1700);
+  machine["a"].anon += MiB(50);
+  Run(Seconds(1));
   EXPECT_THAT(killed, ElementsAre("hidden"));
   EXPECT_THAT(evicted, ElementsAre("hidden"));
 }

@@ -22,8 +22,7 @@ absl::Status Run(absl::Duration length) {
   SPILLWAY_RETURN_IF_ERROR(e2e::Install());
   Bystanders bystanders;
   SPILLWAY_RETURN_IF_ERROR(bystanders.Start());
-  SPILLWAY_RETURN_IF_ERROR(bystanders.Add(ShellOf(
-      "reader", "truncate -s 8G /tmp/f; while :; do dd if=/tmp/f of=/dev/null bs=256k; done")));
+  SPILLWAY_RETURN_IF_ERROR(bystanders.Add(ReaderOf(GiB(8))));
   SPILLWAY_RETURN_IF_ERROR(bystanders.Add(ShellOf(
       "writer", "while :; do dd if=/dev/zero of=/tmp/f bs=256k count=1024; sleep 5; done")));
 

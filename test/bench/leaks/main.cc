@@ -2,7 +2,6 @@
 // usage: test_bench_leaks [RACES [SCENES]]
 #include <absl/strings/match.h>
 
-#include <csignal>
 #include <nlohmann/json.hpp>
 
 #include "sdk/status_macros.h"
@@ -18,53 +17,42 @@ constexpr Bytes kMark = MiB(150);
 struct Scene {
   std::string name;
   int leakers = 1;
-  // What two neighbours do throughout. Each, like each leaker, requests a third of a core.
-  std::string neighbours;
-  bool full_cache = false;
   bool huge_pages = false;
+  // These neighbours and the leaker each request a third of a core.
+  int spinners = 0;
+  // These read a file of their own over and over.
+  int readers = 0;
+  int file_mib = 0;
 };
 
-// A sparse file fills the cache all the same.
-const Scene kScenes[] = {
-    {.name = "plain"},
-    {.name = "huge pages", .huge_pages = true},
-    {.name = "full cache", .full_cache = true},
-    {.name = "busy cores", .neighbours = "while :; do :; done"},
-    {.name = "four leakers", .leakers = 4},
-    {.name = "thrashing",
-     .neighbours = "truncate -s 3G /tmp/f; while :; do dd if=/tmp/f of=/dev/null bs=256k; done",
-     .full_cache = true}};
+const Scene kScenes[] = {{.name = "plain"},
+                         {.name = "huge pages", .huge_pages = true},
+                         {.name = "full cache", .readers = 1, .file_mib = 900},
+                         {.name = "busy cores", .spinners = 2},
+                         {.name = "four leakers", .leakers = 4},
+                         {.name = "thrashing", .readers = 3, .file_mib = 1000}};
 
 bool CacheIsFull() { return PodsCache() > e2e::PodsHeadroom() - MiB(100); }
 
 absl::Status Play(const Scene& scene, int count) {
   Bystanders bystanders;
-  SPILLWAY_RETURN_IF_ERROR(bystanders.Start());
+  SPILLWAY_RETURN_IF_ERROR(bystanders.Start(MiB(1000)));
   PodKind leaker = HogOf("leaker", 0, e2e::kFlatOut);
   if (scene.huge_pages) leaker.args.emplace_back("huge");
-  if (!scene.neighbours.empty()) {
-    PodKind neighbour = ShellOf("neighbour", scene.neighbours);
-    neighbour.cpu = leaker.cpu = "333m";
-    SPILLWAY_RETURN_IF_ERROR(bystanders.Add(neighbour, 2));
-  }
-  if (scene.full_cache && scene.neighbours.empty()) {
-    SPILLWAY_RETURN_IF_ERROR(bystanders.Add(
-        ShellOf("reader",
-                "truncate -s 2G /tmp/f; trap 'dd if=/tmp/f of=/dev/null bs=256k' USR1; "
-                "sleep 9999 & while :; do wait; done")));
-  }
+  PodKind spinner = ShellOf("spinner", "while :; do :; done");
+  if (scene.spinners > 0) spinner.cpu = leaker.cpu = "333m";
+  SPILLWAY_RETURN_IF_ERROR(bystanders.Add(spinner, scene.spinners));
+  SPILLWAY_RETURN_IF_ERROR(bystanders.Add(ReaderOf(MiB(scene.file_mib)), scene.readers));
   // The node has room for only so many requests.
-  Leakers leakers(leaker, scene.neighbours.empty() ? std::min(20, count * scene.leakers) : 2);
+  Leakers leakers(leaker, scene.spinners == 0 ? std::min(20, count * scene.leakers) : 2);
   std::vector<Race> races;
   while (std::ssize(races) < count) {
     SPILLWAY_ASSIGN_OR_RETURN(const auto runners, leakers.Take(scene.leakers));
-    if (scene.full_cache) {
-      if (scene.neighbours.empty()) bystanders.last().Signal(SIGUSR1);
-      if (!test::Eventually(CacheIsFull))
-        return absl::InternalError("the cache did not fill: " + FormatBytes(PodsCache()));
+    if (scene.readers > 0 && !test::Eventually(CacheIsFull)) {
+      return absl::InternalError("the cache did not fill");
     }
     SPILLWAY_ASSIGN_OR_RETURN(races.emplace_back(), RunRace(kSpillway, kMark, runners));
-    if (!scene.neighbours.empty()) SPILLWAY_RETURN_IF_ERROR(AwaitEnded(runners));
+    if (scene.spinners > 0) SPILLWAY_RETURN_IF_ERROR(AwaitEnded(runners));
   }
   Record("leaks",
          Summary({{"scene", scene.name}, {"wrongVictims", bystanders.Harmed() + leakers.harmed()}},

@@ -54,6 +54,12 @@ PodKind ShellOf(const std::string& name, const std::string& script) {
   return {.name = name, .image = "busybox", .args = {"-c", script}};
 }
 
+PodKind ReaderOf(Bytes size) {
+  return ShellOf("reader",
+                 absl::StrCat("truncate -s ", size.count(), " /tmp/f; ",
+                              "while :; do dd if=/tmp/f of=/dev/null bs=256k; done 2>/dev/null"));
+}
+
 absl::StatusOr<std::vector<Container>> StartPods(const PodKind& kind, int count) {
   static int serial = 0;
   std::vector<std::string> names;

@@ -19,6 +19,8 @@ struct PodKind {
 
 PodKind HogOf(const std::string& name, int start_mib, int mib_per_second);
 PodKind ShellOf(const std::string& name, const std::string& script);
+// Reads a file of this size over and over. It is sparse, which fills the cache all the same.
+PodKind ReaderOf(Bytes size);
 
 // Returns once all are running, and each hog has touched its memory.
 absl::StatusOr<std::vector<e2e::Container>> StartPods(const PodKind& kind, int count = 1);
@@ -36,8 +38,6 @@ class Bystanders {
   int Harmed() const;
   // Removes these pods and every leaker.
   absl::Status Clear();
-
-  const e2e::Container& last() const { return pods_.back(); }
 
  private:
   std::vector<e2e::Container> pods_;

@@ -4,6 +4,7 @@
 #include <absl/random/random.h>
 #include <absl/strings/str_cat.h>
 #include <absl/time/clock.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -32,6 +33,13 @@ bool HasSigkill(const Container& leaker) {
          (std::stoull(status.substr(line + 7), nullptr, 16) >> (SIGKILL - 1) & 1);
 }
 
+// A hypervisor may have taken free pages back, and handing them out again would slow the leak.
+void WarmFreePages(Bytes amount) {
+  const auto size = static_cast<size_t>(std::clamp(amount, MiB(1), GiB(2)).count());
+  void* pages = mmap(nullptr, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  if (pages != MAP_FAILED) munmap(pages, size);
+}
+
 void Describe(const std::vector<Reading>& readings, const Reading& above, Race& race) {
   race.least_headroom = above.headroom;
   for (const Reading& reading : readings) {
@@ -56,8 +64,9 @@ absl::StatusOr<Race> RunRace(const Contender& contender, Bytes mark,
                              const std::vector<Container>& leakers) {
   // So that the watcher does not wait behind the cluster's daemons.
   setpriority(PRIO_PROCESS, gettid(), -20);
-  // The first second lets the last race's recovery pass out of every contender's sight.
-  absl::SleepFor(absl::Seconds(1) + contender.loop * absl::Uniform(absl::BitGen(), 0.0, 1.0));
+  // The pause lets the last race's recovery pass out of every contender's sight.
+  absl::SleepFor(absl::Seconds(0.7) + contender.loop * absl::Uniform(absl::BitGen(), 0.0, 1.0));
+  WarmFreePages(e2e::PodsHeadroom() - PodsCache());
   e2e::PodsOomCounter ooms;
   const Bytes cache = PodsCache();
   std::vector<Reading> readings = {{SteadyNow(), e2e::PodsHeadroom()}};
