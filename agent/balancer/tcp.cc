@@ -104,6 +104,9 @@ absl::StatusOr<std::string> Exchange(const HostPort& to, absl::string_view reque
                                      absl::Duration timeout, const Proceed& proceed) {
   const absl::Time deadline = SteadyNow() + timeout;
   SPILLWAY_ASSIGN_OR_RETURN(const Fd fd, Dial(to, timeout, proceed));
+  // A command that is given up must not stay queued, to arrive when a partition heals.
+  const linger discard = {.l_onoff = 1, .l_linger = 0};
+  setsockopt(fd.get(), SOL_SOCKET, SO_LINGER, &discard, sizeof discard);
   while (!request.empty()) {
     SPILLWAY_RETURN_IF_ERROR(Await(fd, POLLOUT, deadline, proceed));
     const ssize_t sent = send(fd.get(), request.data(), request.size(), MSG_NOSIGNAL);

@@ -9,9 +9,19 @@
 #include "agent/kube/codec.h"
 #include "agent/kube/credentials.h"
 #include "agent/kube/http.h"
+#include "agent/kube/work_queue.h"
+#include "sdk/loop.h"
 
 namespace spillway::kube {
 namespace {
+
+constexpr absl::Duration kLeastTimeForACall = absl::Seconds(1);
+
+// The API server turned it away unread, for its load. A budget's 429 is a verdict.
+bool Throttled(const Response& response) {
+  return response.code == 429 && response.causes.empty() &&
+         response.message.find("disruption budget") == std::string::npos;
+}
 
 absl::StatusCode CodeOf(const Response& response) {
   using enum absl::StatusCode;
@@ -54,14 +64,26 @@ class HttpsClient final : public Client {
       : credentials_(std::move(credentials)), authenticator_(credentials_) {}
 
   Response Send(const Request& request) override {
-    Response response = SendOnce(request);
-    if (response.code != 401) return response;
-    authenticator_.Invalidate();
-    return SendOnce(request);
+    const absl::Time deadline = SteadyNow() + request.timeout;
+    for (bool renewed = false;;) {
+      Response response = SendOnce(request, deadline - SteadyNow());
+      if (response.code == 401 && !std::exchange(renewed, true)) {
+        authenticator_.Invalidate();
+        continue;
+      }
+      const absl::Duration pause = response.retry_after.value_or(absl::InfiniteDuration());
+      // Asked again after the sleep, in which a leader may have been frozen past its term.
+      const auto has_time = [&](absl::Duration wait) {
+        return SteadyNow() + wait + kLeastTimeForACall <= deadline;
+      };
+      if (!Throttled(response) || !has_time(pause) || !SleepFor(pause, request.stop) ||
+          !has_time({}))
+        return response;
+    }
   }
 
  private:
-  Response SendOnce(const Request& request) {
+  Response SendOnce(const Request& request, absl::Duration timeout) {
     absl::StatusOr<Authenticator::Identity> identity = authenticator_.Current(absl::Now());
     if (!identity.ok()) return {.message = std::string(identity.status().message())};
     HttpCall http{.method = request.method,
@@ -70,7 +92,7 @@ class HttpsClient final : public Client {
                   .body = request.body,
                   .tls = credentials_.tls,
                   .proxy = credentials_.proxy,
-                  .timeout = request.timeout,
+                  .timeout = timeout,
                   .idle_timeout = request.idle_timeout,
                   .stop = request.stop,
                   .on_data = request.on_data};

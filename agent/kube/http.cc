@@ -3,6 +3,7 @@
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>
 #include <curl/curl.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
@@ -97,12 +98,21 @@ curl_slist* SetUrl(CURL* easy, const HttpCall& request) {
   return rule;
 }
 
+// After an ordinary close the kernel goes on sending what is queued. A write that was given up in a
+// partition would then arrive when that heals, perhaps long after its sender has ceased to lead.
+int DiscardOnClose(void* /*unused*/, curl_socket_t socket, curlsocktype /*purpose*/) {
+  const linger discard = {.l_onoff = 1, .l_linger = 0};
+  setsockopt(socket, SOL_SOCKET, SO_LINGER, &discard, sizeof discard);
+  return CURL_SOCKOPT_OK;
+}
+
 void SetTransport(CURL* easy, const HttpCall& request) {
   curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
   curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
   // A connection carries one call at a time, so HTTP/2 would only cost memory.
   curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1);
+  curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, DiscardOnClose);
   curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
   curl_easy_setopt(easy, CURLOPT_TCP_KEEPIDLE, 15L);
   curl_easy_setopt(easy, CURLOPT_TCP_KEEPINTVL, 5L);

@@ -87,9 +87,17 @@ absl::StatusOr<Page> ListPages(Client& client, const Query& query, const Decoder
   Page all;
   do {
     Request request = Select(query, decoder, stop);
-    request.path = WithQuery(request.path, "limit", std::to_string(query.page_size));
+    if (query.page_size > 0)
+      request.path = WithQuery(request.path, "limit", std::to_string(query.page_size));
     request.path = WithQuery(request.path, "continue", all.next);
     const Response response = client.Send(request);
+    // The list was compacted away between two pages. Paging afresh might never finish.
+    if (response.code == 410 && !all.next.empty() && query.page_size > 0) {
+      Query whole = query;
+      whole.page_size = 0;
+      all = {};
+      return ListPages(client, whole, decoder, stop);
+    }
     if (!response.ok()) return response.status();
     absl::StatusOr<Page> page = ReadPage(response, decoder);
     if (!page.ok()) return page.status();

@@ -70,6 +70,17 @@ TEST(Informer, ResumesFromABookmarkAndListsAgainAfter410) {
   EXPECT_THAT(seen, ElementsAre(">a1", ">b1", ">c1", "b1>", "a1>", ">a2"));
 }
 
+TEST(ListAll, AsksForTheWholeListWhenItsContinueTokenExpires) {
+  FakeClient client([](const Request& request) {
+    if (absl::StrContains(request.path, "continue=")) return test::Refusal(410, "Expired");
+    return absl::StrContains(request.path, "limit=") ? List(5, {Object("a", "a1", 1)}, "more")
+                                                     : List(9, {Object("b", "b1", 2)});
+  });
+  const auto listed = ListAll(client, {.resource = kNodes}, Uids());
+  ASSERT_OK(listed);
+  EXPECT_THAT(*listed, ElementsAre(testing::Pointee(std::string("b1"))));
+}
+
 TEST(Informer, AReplyThatIsNoListEmptiesNothing) {
   std::atomic<int> lists = 0;
   FakeClient client([&](const Request& request) {

@@ -2,6 +2,8 @@
 
 #include <absl/strings/str_replace.h>
 #include <absl/time/clock.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
 
 #include <filesystem>
 #include <nlohmann/json.hpp>
@@ -10,6 +12,7 @@
 #include "agent/base/http_server.h"
 #include "agent/kube/codec.h"
 #include "agent/kube/credentials.h"
+#include "sdk/file.h"
 #include "sdk/pod.h"
 #include "test/support/support.h"
 
@@ -71,11 +74,22 @@ TEST_F(ClientTest, ARefusalGivesItsReasonCauseAndDelay) {
     reply({429, R"({"reason":"TooManyRequests","message":"no","details":
       {"retryAfterSeconds":10,"causes":[{"reason":"DisruptionBudget"}]}})"});
   });
-  const Response response = client_->Evict("ns", "p", {.uid = "u1"});
+  const Response response = client_->Evict("ns", "p", {.uid = "u1", .timeout = absl::Hours(1)});
   EXPECT_EQ(response.reason, "TooManyRequests");
   EXPECT_THAT(response.causes, ::testing::ElementsAre("DisruptionBudget"));
   EXPECT_EQ(response.retry_after, absl::Seconds(10));
   EXPECT_TRUE(absl::IsResourceExhausted(response.status()));
+}
+
+TEST_F(ClientTest, AThrottledCallIsRepeatedWhenAskedIfItsDeadlineAllows) {
+  std::atomic<int> calls = 0;
+  Serve([&](const HttpRequest&, const HttpServer::Reply& reply) {
+    if (++calls == 3) return reply({200, "{}"});
+    reply({429, R"({"message":"Too many requests","details":{"retryAfterSeconds":1}})"});
+  });
+  EXPECT_EQ(client_->Send({.path = "/", .timeout = absl::Milliseconds(1900)}).code, 429);
+  EXPECT_EQ(calls, 1);
+  EXPECT_EQ(client_->Send({.path = "/", .timeout = absl::Minutes(1)}).code, 200);
 }
 
 TEST_F(ClientTest, ASilentServerCostsOnlyTheDeadline) {
@@ -94,6 +108,28 @@ TEST_F(ClientTest, ACallCanBeCancelled) {
   EXPECT_THAT(
       client_->Send({.path = "/", .timeout = absl::Hours(1), .stop = stop.get_token()}).message,
       HasSubstr("cancelled"));
+}
+
+TEST(Client, AWriteThatWasGivenUpDoesNotArriveLater) {
+  // A listener that takes in little, and never reads, keeps most of the body in the client's queue.
+  const Fd listener(socket(AF_INET, SOCK_STREAM, 0));
+  const int small = 4096;
+  setsockopt(listener.get(), SOL_SOCKET, SO_RCVBUF, &small, sizeof small);
+  sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  socklen_t size = sizeof address;
+  ASSERT_EQ(bind(listener.get(), reinterpret_cast<sockaddr*>(&address), size), 0);
+  ASSERT_EQ(listen(listener.get(), 1), 0);
+  getsockname(listener.get(), reinterpret_cast<sockaddr*>(&address), &size);
+  const std::string body(32 << 10, 'x');
+  const auto client =
+      NewClient({.server = absl::StrCat("http://127.0.0.1:", ntohs(address.sin_port))});
+  ASSERT_EQ(
+      client->Send({.method = "PUT", .path = "/", .body = body, .timeout = absl::Seconds(1)}).code,
+      0);
+
+  const Fd peer(accept(listener.get(), nullptr, nullptr));
+  std::string received(2 * body.size(), '\0');
+  EXPECT_LT(recv(peer.get(), received.data(), received.size(), MSG_WAITALL), std::ssize(body));
 }
 
 TEST(Response, AMissingKindIsNotAMissingObject) {
