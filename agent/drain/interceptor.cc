@@ -9,6 +9,7 @@
 #include "agent/base/log.h"
 #include "agent/base/text.h"
 #include "agent/kube/work_queue.h"
+#include "agent/podstate/gates.h"
 #include "agent/podstate/writes.h"
 #include "sdk/status_macros.h"
 
@@ -22,12 +23,30 @@ constexpr kube::Resource kReplicaSets{"apps/v1", "replicasets"};
 constexpr kube::Resource kDeployments{"apps/v1", "deployments"};
 constexpr int kMaxConflicts = 10;
 constexpr kube::Backoff kConflictBackoff{absl::Milliseconds(2), absl::Milliseconds(200), 1};
+constexpr kube::Backoff kErrorBackoff{absl::Milliseconds(50), absl::Milliseconds(500), 0.5};
+// With one more call of 10 s, this fits in the webhook's 30 s.
+constexpr absl::Duration kLongestRetry = absl::Seconds(19);
 
 constexpr Metric kStarted = {"spillway_drains_started_total", "Pods isolated, by cause."};
 constexpr Metric kSkipped = {"spillway_drains_skipped_total",
                              "Exposed pods that went undrained, by reason."};
 constexpr Metric kRefused = {"spillway_drains_refused_total",
                              "Evictions that a disruption budget refused."};
+
+bool MayPass(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsResourceExhausted(status) ||
+         absl::IsUnauthenticated(status);
+}
+
+// An Eviction's review does not bring its pod, and a cache that lags may not show that it serves.
+bool MayBeOutdated(const Attempt& attempt, const Pod* cached) {
+  if (attempt.cause != Cause::kEviction || attempt.dry_run ||
+      (attempt.from_agent && !attempt.asks_for_drain))
+    return false;
+  if (!cached || IsTerminating(*cached) || (!attempt.uid.empty() && attempt.uid != Uid(*cached)))
+    return true;
+  return !podstate::IsReady(*cached) && !podstate::IsIsolated(*cached);
+}
 
 // Null if it has gone.
 absl::StatusOr<Json> Fetch(kube::Client& client, const std::string& path) {
@@ -68,7 +87,11 @@ void Interceptor::Review(const module::Admission& admission, const module::Answe
     kube::DecodeJson(old, *pod);
     review.pod = std::move(pod);
   }
-  if (!AnswerUnlessNew(review)) context_.defer([this, review] { Begin(review); });
+  // The review of a deleted collection has no name.
+  review.path =
+      review.pod ? podstate::PathOf(*review.pod) : kube::kPods.Path(admission.ns, admission.name);
+  const bool reread = MayBeOutdated(review.attempt, review.pod.get());
+  if (reread || !AnswerUnlessNew(review)) context_.defer([=, this] { Begin(review, reread); });
 }
 
 bool Interceptor::AnswerUnlessNew(const Case& review) {
@@ -109,27 +132,38 @@ void Interceptor::Delay(const Case& review) {
   holds_.Add(pod, limit, nullptr, [answer = review.answer] { answer({}); });
 }
 
-void Interceptor::Begin(Case review) {
-  absl::Status status = TryToBegin(review);
-  for (int conflicts = 0; absl::IsAborted(status) && conflicts < kMaxConflicts; ++conflicts) {
-    absl::SleepFor(kConflictBackoff.Delay(conflicts));
-    const kube::Response response =
-        context_.client->Get(podstate::PathOf(*review.pod), kube::kProtobuf);
-    absl::StatusOr<Pod> fresh = kube::Decode<Pod>(response);
-    // A DELETE was meant for the pod that it was reviewed with, but an Eviction goes by name.
-    const bool replaced =
-        fresh.ok() && Uid(*fresh) != Uid(*review.pod) && review.attempt.cause == Cause::kDelete;
-    if (response.Gone() || replaced) return review.answer({});
-    status = fresh.status();
-    if (!status.ok()) break;
-    review.pod = std::make_shared<Pod>(*std::move(fresh));
-    if (AnswerUnlessNew(review)) return;
-    status = TryToBegin(review);
+void Interceptor::Begin(Case review, bool reread) {
+  const absl::Time deadline = SteadyNow() + std::min(review.config.hold, kLongestRetry);
+  absl::Status status = reread ? TryAfresh(review) : TryToBegin(review);
+  for (int conflicts = 0, errors = 0;; status = TryAfresh(review)) {
+    if (absl::IsAborted(status) && conflicts < kMaxConflicts) {
+      absl::SleepFor(kConflictBackoff.Delay(conflicts++));
+    } else if (MayPass(status) && SteadyNow() < deadline) {
+      absl::SleepFor(kErrorBackoff.Delay(errors++));
+    } else {
+      break;
+    }
   }
   if (status.ok()) return;
-  if (review.config.ignore_error) return Skip(review, "error", status.message());
+  if (review.config.ignore_error)
+    return review.pod ? Skip(review, "error", status.message()) : review.answer({});
   review.answer(
       {500, absl::StrCat("Spillway could not drain the pod: ", status.message()), "InternalError"});
+}
+
+absl::Status Interceptor::TryAfresh(Case& review) {
+  const kube::Response response = context_.client->Get(review.path, kube::kProtobuf);
+  absl::StatusOr<Pod> fresh = kube::Decode<Pod>(response);
+  // A DELETE was meant for the pod that it was reviewed with, but an Eviction goes by name.
+  const bool replaced =
+      fresh.ok() && review.attempt.cause == Cause::kDelete && Uid(*fresh) != Uid(*review.pod);
+  if (response.Gone() || replaced) {
+    review.answer({});
+    return absl::OkStatus();
+  }
+  SPILLWAY_RETURN_IF_ERROR(fresh.status());
+  review.pod = std::make_shared<Pod>(*std::move(fresh));
+  return AnswerUnlessNew(review) ? absl::OkStatus() : TryToBegin(review);
 }
 
 absl::Status Interceptor::TryToBegin(Case& review) {

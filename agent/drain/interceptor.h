@@ -24,7 +24,7 @@ class Interceptor {
 
   explicit Interceptor(Sources sources);
 
-  // Does not block. A review that changes nothing is answered from the caches.
+  // Does not block. Most reviews that change nothing are answered from the caches.
   void Review(const module::Admission& admission, const module::Answer& answer);
 
  private:
@@ -34,14 +34,18 @@ class Interceptor {
     PodPtr pod;
     traffic::DrainConfig config;
     module::Answer answer;
+    std::string path;  // The pod's.
   };
 
   // Answers, or arranges to, and returns true; unless a drain must begin.
   bool AnswerUnlessNew(const Case& review);
   void Delay(const Case& review);
-  void Begin(Case review);
+  // Outlasts conflicts and passing faults of the API server, and always answers.
+  void Begin(Case review, bool reread);
   // Either answers, or isolates the pod and goes on as for a repeat. Aborted on a conflict.
   absl::Status TryToBegin(Case& review);
+  // The same from the top of the table, on the API server's copy of the pod.
+  absl::Status TryAfresh(Case& review);
   absl::StatusOr<Ties> FindTies(const Case& review, const Budgets& budgets) const;
   absl::Status Isolate(Case& review, const std::vector<std::string>& remove) const;
   void Skip(const Case& review, const char* label, absl::string_view why) const;

@@ -1,0 +1,113 @@
+// The Eviction webhook, on an API server that fails and a cache that lags.
+#include "agent/drain/interceptor.h"
+
+#include <absl/strings/match.h>
+
+#include <future>
+#include <nlohmann/json.hpp>
+
+#include "agent/base/metrics_registry.h"
+#include "test/agent/kube/fake/fake_client.h"
+#include "test/agent/traffic/sample/sample.h"
+#include "test/support/support.h"
+
+namespace spillway::drain {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+// As the API server frames it: the magic, then the object as field 2 of a runtime.Unknown.
+kube::Response InProtobuf(const Pod& pod) {
+  google::protobuf::UnknownFieldSet envelope;
+  envelope.AddLengthDelimited(2, pod.SerializeAsString());
+  std::string bytes;
+  envelope.SerializeToString(&bytes);
+  return test::Ok(std::string("k8s\0", 4) + bytes);
+}
+
+kube::Response List(const std::string& items) {
+  return test::Ok(R"({"metadata": {"resourceVersion": "1"}, "items": [)" + items + "]}");
+}
+
+class InterceptorTest : public testing::Test {
+ protected:
+  InterceptorTest() {
+    policies_.MarkSynced();
+    EXPECT_TRUE(traffic_.AwaitSync({}));
+    config_.hold = absl::Seconds(30);
+  }
+
+  kube::Response Serve(const kube::Request& request) {
+    if (request.on_data) return test::Hang(request);
+    if (request.path.starts_with("/api/v1/namespaces?"))
+      return List(R"({"metadata": {"name": "ns", "labels": {"spillway.dev/traffic": "enabled"}}})");
+    if (request.path.starts_with("/api/v1/services"))
+      return List(
+          R"({"metadata": {"name": "web", "namespace": "ns"}, "spec": {"selector": {"app": "web"}}})");
+    if (absl::StrContains(request.path, "targetgroupbindings")) return List("");
+    if (errors_-- > 0) return test::Refusal(500, "InternalError");
+    if (absl::StrContains(request.path, "poddisruptionbudgets")) return List("");
+    Pod pod = test::WebPod();
+    if (request.method == "PATCH") {
+      test::StartDrain(pod, podstate::Cause::kEviction, absl::Now());
+      pods_.Put("ns/web", pod, Uid(pod));
+    }
+    return InProtobuf(pod);
+  }
+
+  module::AdmissionAnswer Evict() {
+    interceptor_.Review(
+        {.operation = "CREATE", .ns = "ns", .name = "web", .json = std::make_shared<kube::Json>()},
+        [this](module::AdmissionAnswer answer) { answer_.set_value(std::move(answer)); });
+    return answer_.get_future().get();
+  }
+
+  std::atomic<int> errors_ = 0;
+  std::promise<module::AdmissionAnswer> answer_;
+  traffic::DrainConfig config_;
+  MetricsRegistry metrics_;
+  test::FakeEvents events_;
+  kube::Cache<Pod> pods_;
+  kube::Cache<Budget> budgets_;
+  kube::Cache<NetworkPolicy> policies_;
+  test::FakeClient client_{[this](const kube::Request& request) { return Serve(request); }};
+  const module::ClusterContext context_ = {.agent_user = "agent",
+                                           .metrics = &metrics_,
+                                           .client = &client_,
+                                           .events = &events_,
+                                           .pods = &pods_,
+                                           .defer = [](const auto& task) { task(); }};
+  const traffic::ClusterTraffic traffic_{context_};
+  Interceptor interceptor_{
+      {context_, &traffic_, &budgets_, &policies_, [this] { return config_; }}};
+};
+
+TEST_F(InterceptorTest, OutlastsAFewErrorsOfTheApiServer) {
+  pods_.Put("ns/web", test::WebPod());
+  errors_ = 3;
+  EXPECT_THAT(Evict().json_patch, HasSubstr("dryRun"));
+  EXPECT_THAT(events_.Reasons(), ElementsAre("DrainStarted"));
+}
+
+TEST_F(InterceptorTest, LetsThePodGoOnceErrorsHaveOutlastedTheHold) {
+  pods_.Put("ns/web", test::WebPod());
+  errors_ = 1000;
+  config_.hold = absl::Milliseconds(100);
+  EXPECT_EQ(Evict().json_patch, "");
+  EXPECT_THAT(events_.Reasons(), ElementsAre("DrainSkipped"));
+}
+
+TEST_F(InterceptorTest, DrainsAPodThatTheCacheStillShowsAsUnready) {
+  Pod starting = test::WebPod();
+  test::SetCondition(starting, "Ready", false);
+  pods_.Put("ns/web", starting);
+  EXPECT_THAT(Evict().json_patch, HasSubstr("dryRun"));
+}
+
+TEST_F(InterceptorTest, DrainsAPodThatTheCacheLacks) {
+  EXPECT_THAT(Evict().json_patch, HasSubstr("dryRun"));
+}
+
+}  // namespace
+}  // namespace spillway::drain
