@@ -72,6 +72,14 @@ void Arbiter::Adopt(const sdk::KnownPod& known, absl::Time now, Actions& actions
                  std::min(now + grace + config_.release_within, before.due)};
 }
 
+void Arbiter::Inherit(const PodPtr& pod, const std::string& plugin, const std::string& reason) {
+  if (IsTerminating(*pod) || config_.IsDryRun(plugin)) return;
+  Case& item = cases_[Uid(*pod)];
+  if (item.owed || item.accepted || item.pending) return;
+  item.pod = pod;
+  item.owed = {.plugin = plugin, .victim = {pod, reason, Urgency::kEmergency, absl::Seconds(1)}};
+}
+
 void Arbiter::Observe(const Census& census, absl::Time now, Actions& actions) {
   roster_ = census.roster;
   if (!roster_->synced) return;
@@ -235,6 +243,8 @@ void Arbiter::Accept(Case& item, bool deleted, absl::Time now, Actions& actions)
   forbidden_.clear();
   if (removal.urgency == Urgency::kEmergency) {
     item.owed.reset();
+    // An inherited debt has no flight, since kubelet may have started the containers again.
+    if (!item.flight) item.flight = {Stage::kTerminating, removal.grace};
     item.flight->due = now + removal.grace + config_.release_within;
     actions.notices.push_back(
         {item.pod, false, "EvictCreated",

@@ -43,6 +43,8 @@ class Arbiter {
  public:
   void Configure(const EvictionConfig& config) { config_ = config; }
   void SetBreaker(bool open) { breaker_open_ = open; }
+  // An earlier run of the agent killed this pod on the node, and may not have told the API server.
+  void Inherit(const PodPtr& pod, const std::string& plugin, const std::string& reason);
   // Call at each new census, and at least once a second.
   void Observe(const Census& census, absl::Time now, Actions& actions);
   // The rounds that have ended since the last call.

@@ -96,8 +96,10 @@ absl::Status HistoryFile::Append(const pb::Record& record) {
 pb::History HistoryFile::Read(const pb::ListHistoryRequest& request) const {
   absl::MutexLock lock(&mutex_);
   Selection selection(request);
-  selection.OfferFile(path_ + ".1").IgnoreError();
-  selection.OfferFile(path_).IgnoreError();
+  for (const std::string& path : {path_ + ".1", path_}) {
+    std::error_code absent;
+    if (std::filesystem::is_regular_file(path, absent)) selection.OfferFile(path).IgnoreError();
+  }
   for (const std::string& line : unwritten_) selection.Offer(line);
   return selection.Take();
 }

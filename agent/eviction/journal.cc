@@ -10,6 +10,8 @@ namespace {
 
 constexpr size_t kMostDeferred = 1000;
 constexpr size_t kMostRecent = 32;
+// A pod that has run well for longer than this since its kill is left alone.
+constexpr absl::Duration kLongestDebt = absl::Hours(1);
 
 constexpr Metric kHeadroom = {"spillway_memory_headroom_bytes",
                               "Memory that the kernel could still hand out, by scope."};
@@ -181,6 +183,27 @@ std::vector<pb::Decision> Journal::DecisionsAfter(uint64_t& seen, absl::Duration
   const size_t count =
       std::min<size_t>(decisions_ - std::exchange(seen, decisions_), recent_.size());
   return {recent_.end() - static_cast<ptrdiff_t>(count), recent_.end()};
+}
+
+void Journal::RecallKills() {
+  Defer([this] {
+    pb::ListHistoryRequest request;
+    request.set_limit(256);
+    const pb::History history = file_.Read(request);
+    absl::MutexLock lock(&mutex_);
+    for (const pb::Record& record : history.records()) {
+      const pb::Decision& decision = record.decision();
+      if (decision.action() == "killed" && !decision.dry_run() &&
+          absl::Now() - FromTimestamp(decision.time()) < kLongestDebt) {
+        kills_.push_back(decision);
+      }
+    }
+  });
+}
+
+std::vector<pb::Decision> Journal::TakeKills() {
+  absl::MutexLock lock(&mutex_);
+  return std::exchange(kills_, {});
 }
 
 uint64_t Journal::decisions() const {

@@ -32,6 +32,9 @@ class Journal {
   // The decisions after the `seen`th, which it advances, waiting up to `limit` for one.
   std::vector<pb::Decision> DecisionsAfter(uint64_t& seen, absl::Duration limit) const;
   uint64_t decisions() const;
+  // Starts to search the history for recent kills on the node, which TakeKills then gives out once.
+  void RecallKills();
+  std::vector<pb::Decision> TakeKills();
   // Why the history file cannot be written, or empty.
   std::string problem() const;
 
@@ -59,6 +62,7 @@ class Journal {
   mutable absl::Mutex mutex_;
   std::deque<std::function<void()>> work_ ABSL_GUARDED_BY(mutex_);
   std::deque<pb::Decision> recent_ ABSL_GUARDED_BY(mutex_);
+  std::vector<pb::Decision> kills_ ABSL_GUARDED_BY(mutex_);
   uint64_t decisions_ ABSL_GUARDED_BY(mutex_) = 0;
   std::string problem_ ABSL_GUARDED_BY(mutex_);
   Loop loop_;

@@ -40,12 +40,16 @@ Reply Classify(const kube::Response& response, Reply::Kind success) {
   // An overloaded API server answers 429 too, which is no reason to evict the runner-up instead.
   const bool overloaded = !absl::c_linear_search(response.causes, "DisruptionBudget") &&
                           absl::StrContains(response.body, "Too many requests");
+  // A budget may also refuse with 403, when it is full of unconfirmed evictions, or with 500.
+  const bool budget_is_stuck =
+      (response.code == 403 &&
+       kube::Text(response.json(), "details.kind") == "poddisruptionbudget") ||
+      absl::StrContains(response.message, "more than one PodDisruptionBudget");
   if (response.ok()) {
     reply.kind = success;
-  } else if (response.code == 404 || response.code == 409) {
+  } else if (response.code == 404 || response.Gone()) {
     reply.kind = Reply::Kind::kGone;
-  } else if ((response.code == 429 && !overloaded) ||
-             absl::StrContains(response.message, "more than one PodDisruptionBudget")) {
+  } else if ((response.code == 429 && !overloaded) || budget_is_stuck) {
     reply.kind = Reply::Kind::kRefused;
   } else if (response.code == 403) {
     reply.kind = Reply::Kind::kForbidden;

@@ -20,6 +20,8 @@ absl::Status Manager::Start() {
   SPILLWAY_ASSIGN_OR_RETURN(census_source_, options_.open_source());
   census_taker_.emplace(*census_source_, options_.naming, options_.self_uid);
   registrar_.emplace([this] { doorbell_.Ring(); });
+  // With no kubelet a kill is the whole eviction, and nothing can be owed.
+  if (options_.naming == CgroupNaming::kKubelet) journal_.RecallKills();
   census_loop_.Start("census", [this] { return TakeCensus(); });
   taint_loop_.Start("taints", [this] { return WriteTaints(); });
   thread_ = std::jthread([this](const std::stop_token& stop) {
@@ -142,6 +144,12 @@ void Manager::Step() {
       inbox.config || (inbox.census && inbox.census->roster->synced && !view_.roster->synced);
   Actions actions;
   bool changed = Absorb(std::move(inbox), now, actions);
+  if (census_.roster->synced) {
+    for (const pb::Decision& kill : journal_.TakeKills()) {
+      const auto pod = census_.listed.find(kill.pod().uid());
+      if (pod != census_.listed.end()) arbiter_.Inherit(pod->second, kill.plugin(), kill.reason());
+    }
+  }
   arbiter_.Observe(census_, now, actions);
   const std::vector<Proposal> proposals = lanes_.Collect();
   arbiter_.Consider(proposals, now, actions);

@@ -60,6 +60,22 @@ TEST_F(ArbiterTest, ForcedBeatsSoftReasonsAreJoinedAndTheShortestGraceWins) {
   EXPECT_EQ(actions.removals[0].reason, "why a Also, p: why a");
 }
 
+TEST_F(ArbiterTest, AnInheritedKillIsReportedUnlessThePodIsGoingOrItsPluginIsNowInDryRun) {
+  arbiter.Configure(ConfigOf("{dryRunPlugins: [trial]}"));
+  Pod going = test::MakePod(machine["b"]);
+  going.mutable_metadata()->mutable_deletiontimestamp()->set_seconds(1);
+  arbiter.Inherit(Victim("a").pod, "p", "why");
+  arbiter.Inherit(std::make_shared<Pod>(going), "p", "why");
+  arbiter.Inherit(Victim("c").pod, "trial", "why");
+  Observe();
+  ASSERT_EQ(actions.removals.size(), 1);
+  EXPECT_EQ(actions.removals[0].pod->metadata().name(), "a");
+  Answer(Reply::Kind::kEvicted);
+  actions = {};
+  Observe();
+  EXPECT_THAT(actions.removals, IsEmpty());
+}
+
 TEST_F(ArbiterTest, KeepsEachPluginsOrderPrefersReclaimedAndStopsAtBurst) {
   machine["d"].reclaimed = true;
   EXPECT_THAT(Consider({From("p", {Victim("b"), Victim("a"), Victim("c")}),

@@ -111,7 +111,7 @@ TEST_F(ManagerTest, ADiskThatHangsDelaysNoKill) {
 
 TEST_F(ManagerTest, E11_AConflictOnTheUidIsTheEndOfIt) {
   api = [](const kube::Request&) {
-    return test::Refusal(409, "Conflict", "Precondition failed: UID");
+    return test::Refusal(409, "Conflict", "Precondition failed: UID in precondition: uid-a");
   };
   machine.LeaveAvailable(MiB(600));
   Start("period: 100ms");
@@ -122,6 +122,44 @@ TEST_F(ManagerTest, E11_AConflictOnTheUidIsTheEndOfIt) {
       kube::Text(kube::ParseJson(client.Requests()[0].body), "deleteOptions.preconditions.uid"),
       "uid-a");
   EXPECT_EQ(manager->journal().decisions(), 0);
+}
+
+TEST_F(ManagerTest, AnyOtherConflictIsTriedAgain) {
+  api = [](const kube::Request&) {
+    return test::Refusal(409, "Conflict", "the object has been modified");
+  };
+  Start();
+  GrowTo(MiB(200));
+  EXPECT_TRUE(Eventually([&] { return Evictions().size() >= 2; }));
+  EXPECT_EQ(kills, 1);
+}
+
+TEST_F(ManagerTest, ABudgetThatForbidsIsARefusalAndNoMissingPermission) {
+  api = [](const kube::Request&) {
+    return kube::Response::From(403, R"({"message": "DisruptedPods map too big",
+        "details": {"group": "policy", "kind": "poddisruptionbudget"}})");
+  };
+  Start();
+  GrowTo(MiB(200));
+  EXPECT_TRUE(Eventually([&] { return !client.Requests("DELETE").empty(); }));
+}
+
+TEST_F(ManagerTest, ANewAgentSendsTheEvictionThatTheLastOneOwed) {
+  std::atomic<bool> away = true;
+  api = [&](const kube::Request&) { return away ? kube::Response() : test::Ok(); };
+  Start();
+  GrowTo(MiB(200));
+  ASSERT_TRUE(Eventually([&] { return manager->journal().decisions() == 1; }));
+  manager.reset();
+  ASSERT_THAT(Evictions(), IsEmpty());
+
+  machine["a"].anon = MiB(10);
+  away = false;
+  Start();
+  EXPECT_TRUE(AwaitEviction("a"));
+  EXPECT_THAT(client.Requests("POST").at(0).body, HasSubstr("uid-a"));
+  EXPECT_EQ(manager->journal().decisions(), 0);
+  manager.reset();
 }
 
 TEST_F(ManagerTest, E13_AMissingPermissionIsNamedAndCounted) {
