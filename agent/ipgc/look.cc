@@ -102,7 +102,8 @@ Look Looker::Take(cri::Runtime& runtime, const std::vector<PodRef>& pods, const 
         Hold(look, sandbox, status->addresses, "has stopped, but its network is still up");
       }
       statuses_[sandbox.id] = *std::move(status);
-    } else if (!absl::IsNotFound(status.status())) {
+    } else if (sandbox.ready || !absl::IsNotFound(status.status())) {
+      // containerd 2 also says NotFound when it misses only a record of a sandbox that it lists.
       const cri::SandboxStatus last =
           known == previous.end() ? cri::SandboxStatus{} : known->second;
       Hold(look, sandbox, last.addresses, "is listed, and its status is unknown");

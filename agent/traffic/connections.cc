@@ -74,6 +74,8 @@ absl::StatusOr<std::vector<std::string>> ParsePeers(absl::string_view table,
 bool ConnectionCounter::InPod(const std::string& pid, const std::string& pod_uid) const {
   const std::string cgroups =
       ReadFile(absl::StrCat(proc_, "/", pid, "/cgroup"), 64 << 10).value_or("");
+  // CRI-O may put its monitor in the pod's cgroup, but leaves it on the node's network.
+  if (absl::StrContains(cgroups, "conmon")) return false;
   return absl::StrContains(cgroups, "/pod" + pod_uid + "/") ||
          absl::StrContains(cgroups, "-pod" + absl::StrReplaceAll(pod_uid, {{"-", "_"}}) + ".slice");
 }

@@ -131,12 +131,14 @@ TEST_F(NodeCollectorTest, EachKindOfHolderKeepsItsFile) {
   AddFile(5, "unlisted");
   runtime_.sandboxes["vanishing"] = {"f", false, {}, absl::NotFoundError("removed")};
   AddFile(6, "vanishing");
+  runtime_.sandboxes["recordless"] = {"g", true, {}, absl::NotFoundError("no metadata")};
+  AddFile(7, "recordless");
   RunFor(absl::Minutes(2));
-  EXPECT_THAT(Files(), ElementsAre(Ip(1), Ip(2), Ip(3), Ip(4)));
+  EXPECT_THAT(Files(), ElementsAre(Ip(1), Ip(2), Ip(3), Ip(4), Ip(7)));
 
   runtime_.sandboxes["stopped"].addresses.clear();
   RunFor(absl::Minutes(2));
-  EXPECT_THAT(Files(), ElementsAre(Ip(2), Ip(3), Ip(4)));
+  EXPECT_THAT(Files(), ElementsAre(Ip(2), Ip(3), Ip(4), Ip(7)));
 }
 
 TEST_F(NodeCollectorTest, ReadySandboxsStatusIsAskedForOnce) {

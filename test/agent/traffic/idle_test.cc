@@ -91,6 +91,7 @@ TEST(Connections, AreReadFromThePodsOldestProcessAndAreUnknownWithoutOne) {
   add("10", "/../../kubepods-burstable-poda_b.slice/cri-containerd-2.scope", 900, "");
   add("20", "/../../kubepods-burstable-poda_b.slice/cri-containerd-1.scope", 100,
       " 1: 0100000A:1F90 0200000A:C000 01 0\n");
+  add("25", "/../../kubepods-burstable-poda_b.slice/crio-conmon-1.scope", 50, "");
   add("30", "/kubepods/podc-d/1", 1, "");
   const ConnectionCounter counter(proc.path());
   EXPECT_EQ(counter.Peers("a-b", {8080})->size(), 1);
