@@ -9,6 +9,7 @@
 #   lab.sh image NAME DIR ENTRY...     make image NAME from root directory DIR and import it
 #   lab.sh import TAR                  import an OCI or docker archive on every node
 #   lab.sh restart-kubelet             apply the current kubelet settings to node $LAB_NODE
+#   lab.sh crash DAEMON [SECONDS]      SIGKILL a daemon of node $LAB_NODE, and start it that much later
 #   lab.sh pack                        only write the built-in images to $LAB_STATE/images
 #   lab.sh check                       say why the lab cannot run here, if it cannot
 #   lab.sh down                        stop everything; remove the cgroups and the state
@@ -30,6 +31,7 @@ set -euo pipefail
 : "${LAB_MEMCG_NOTIFY:=false}"        # kernelMemcgNotification
 : "${LAB_KUBELET_EXTRA:=}"            # more top-level KubeletConfiguration YAML
 : "${LAB_CONTROLLER_EXTRA:=}"         # more kube-controller-manager flags
+: "${LAB_APISERVER_EXTRA:=}"          # more kube-apiserver flags
 LAB_STATE=$(realpath -m "$LAB_STATE")
 LAB_BIN=$(realpath -m "$LAB_BIN")
 LAB_TOOLS=$(realpath -m "$LAB_TOOLS")
@@ -169,10 +171,17 @@ cmd_image() {
 }
 
 cmd_restart-kubelet() {
-  # shellcheck disable=SC2016
-  in_node "$LAB_NODE" sh -c \
-    'pid=$(cat /run/kubelet.pid); kill "$pid"; while [ -d "/proc/$pid" ]; do sleep 0.1; done'
+  stop_daemon "$LAB_NODE" kubelet TERM
   start_kubelet "$LAB_NODE"
+}
+
+cmd_crash() {
+  local command record=$LAB_STATE/node$LAB_NODE/${1:-}.command
+  [[ -f $record ]] || die "usage: crash DAEMON [SECONDS], for a daemon that node$LAB_NODE runs"
+  mapfile -d '' command <"$record"
+  stop_daemon "$LAB_NODE" "$1" KILL
+  sleep "${2:-0}"
+  daemon "$LAB_NODE" "${command[@]}"
 }
 
 remove_cgroup() { [[ ! -d $1 ]] || find "$1" -depth -type d -exec rmdir {} +; }

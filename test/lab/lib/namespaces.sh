@@ -117,7 +117,15 @@ cmd__init() {
 daemon() {
   local n=$1 dir=$LAB_STATE/node$1 name=${2##*/}
   shift
+  printf '%s\0' "$@" >"$dir/$name.command"
   # shellcheck disable=SC2016
   in_node "$n" setsid --fork sh -c 'echo $$ >"$0"; cd /; exec "$@"' "/run/$name.pid" "$@" \
     </dev/null >>"$dir/log/$name.log" 2>&1
+}
+
+# stop_daemon N NAME SIGNAL: returns once it has gone.
+stop_daemon() {
+  # shellcheck disable=SC2016
+  in_node "$1" sh -c \
+    'pid=$(cat "/run/$0.pid"); kill -s "$1" "$pid"; while [ -d "/proc/$pid" ]; do sleep 0.1; done' "$2" "$3"
 }

@@ -94,7 +94,8 @@ IP
 }
 
 start_control_plane() {
-  local extra
+  local extra api_extra
+  read -ra api_extra <<<"$LAB_APISERVER_EXTRA"
   read -ra extra <<<"$LAB_CONTROLLER_EXTRA"
   daemon 1 "$LAB_ETCD" --data-dir /var/lib/etcd --unsafe-no-fsync \
     --listen-peer-urls http://127.0.0.1:2380 \
@@ -107,7 +108,8 @@ start_control_plane() {
     --service-account-issuer https://kubernetes.default.svc \
     --service-account-key-file "$PKI/sa.key" --service-account-signing-key-file "$PKI/sa.key" \
     --kubelet-client-certificate "$PKI/admin.crt" --kubelet-client-key "$PKI/admin.key" \
-    --kubelet-certificate-authority "$PKI/ca.crt" --kubelet-preferred-address-types InternalIP
+    --kubelet-certificate-authority "$PKI/ca.crt" --kubelet-preferred-address-types InternalIP \
+    "${api_extra[@]}"
   wait_for 90 "the API server" in_node 1 kubectl get --raw /readyz
   daemon 1 kube-controller-manager --kubeconfig "$PKI/controller-manager.conf" \
     --leader-elect=false --secure-port 0 --use-service-account-credentials \

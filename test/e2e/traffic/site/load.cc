@@ -13,8 +13,7 @@
 namespace spillway::e2e {
 namespace {
 
-constexpr absl::Duration kGap = absl::Milliseconds(5);
-constexpr int kMaxRequests = 5 * 60 * 200;
+constexpr int kMaxRequests = 60'000;
 constexpr size_t kMaxOpen = 350;
 // A prime, so that round robin gives every server its share of the slow ones.
 constexpr int kSlowEvery = 101;
@@ -45,8 +44,10 @@ bool Receive(Open& request) {
 
 }  // namespace
 
-Load::Load(int port, bool slow)
-    : thread_([=, this](const std::stop_token& stop) { Run(stop, port, slow); }) {}
+Load::Load(int port, bool slow, int per_second)
+    : thread_([=, this](const std::stop_token& stop) {
+        Run(stop, port, slow, absl::Seconds(1) / per_second);
+      }) {}
 
 Tally Load::Finish() {
   thread_ = {};
@@ -54,22 +55,24 @@ Tally Load::Finish() {
   return tally_;
 }
 
-void Load::Run(const std::stop_token& stop, int port, bool slow) {
+void Load::Run(const std::stop_token& stop, int port, bool slow, absl::Duration gap) {
   std::list<Open> open;
   const auto sending = [&] { return !stop.stop_requested() && sent_ < kMaxRequests; };
   for (absl::Time next = SteadyNow(); sending() || !open.empty();) {
-    for (; sending() && next <= SteadyNow() && open.size() < kMaxOpen; next += kGap) {
+    for (; sending() && next <= SteadyNow() && open.size() < kMaxOpen; next += gap) {
       open.push_back(Send(port, ++sent_ % kSlowEvery == 0 && slow ? "/slow" : "/"));
     }
     open.remove_if([this](Open& request) {
       if (!Receive(request)) return false;
       if (!request.reply.starts_with("HTTP/1.1 200") || !request.reply.ends_with("ok\n")) {
         ++tally_.failed;
-        ++tally_.failures[request.reply.substr(0, request.reply.find('\r'))];
+        const std::string status_line = request.reply.substr(0, request.reply.find('\r'));
+        ++tally_.failures[status_line];
+        tally_.failed_requests.push_back({SteadyNow(), status_line});
       }
       return true;
     });
-    poll(nullptr, 0, static_cast<int>(absl::ToInt64Milliseconds(kGap)));
+    poll(nullptr, 0, static_cast<int>(absl::ToInt64Milliseconds(gap)));
   }
 }
 
