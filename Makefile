@@ -2,7 +2,7 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 
-.PHONY: build configure demo test test-bare bench image package install lint docs clean
+.PHONY: build configure demo test test-bare soak bench image package install lint docs clean
 
 build: configure
 	cmake --build $(BUILD) --target spillway
@@ -19,6 +19,9 @@ test: configure
 
 test-bare:
 	@test/bare/run.sh $(BARE)
+
+soak: configure
+	@scripts/soak.sh $(BUILD) "$(FAULTS)" "$(SEED)"
 
 bench: configure
 	@scripts/bench.sh $(BUILD) $(ONLY)

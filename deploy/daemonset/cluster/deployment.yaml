@@ -19,6 +19,8 @@ spec:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
           whenUnsatisfiable: ScheduleAnyway
+          # Counting the old replicas could leave both new ones on one node.
+          matchLabelKeys: [pod-template-hash]
           labelSelector:
             matchLabels: {app.kubernetes.io/name: spillway, app.kubernetes.io/component: cluster}
       securityContext:

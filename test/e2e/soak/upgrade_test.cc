@@ -51,19 +51,24 @@ void MoveTo(const Stage& stage, const std::string& image) {
 // Keeps a pod of the shop in mid-drain, by an open connection.
 class HeldDrain {
  public:
-  // The pod that `begin` makes drain.
-  HeldDrain(const Shop& shop, const std::function<void()>& begin) : site_(shop.site()) {
+  // The pod that `begin` makes drain, other than the one whose UID is `spared`.
+  HeldDrain(const Shop& shop, const std::string& spared, const std::function<void()>& begin)
+      : site_(shop.site()) {
     std::map<std::string, Fd> connections;
-    for (const PodPtr& pod : site_.Pods()) connections[Uid(*pod)] = e2e::ConnectTo(*pod);
+    for (const PodPtr& pod : site_.Pods()) {
+      if (Uid(*pod) != spared) connections[Uid(*pod)] = e2e::ConnectTo(*pod);
+    }
     begin();
     EXPECT_TRUE(WaitUntil([&] {
       for (const PodPtr& pod : site_.Pods()) {
-        if (podstate::ReadDrain(*pod)) pod_ = pod;
+        if (connections.contains(Uid(*pod)) && podstate::ReadDrain(*pod)) pod_ = pod;
       }
       return pod_ != nullptr;
     }));
     if (pod_) connection_ = std::move(connections[Uid(*pod_)]);
   }
+
+  std::string uid() const { return Uid(*pod_); }
 
   // The drain goes on as it began, with the same container.
   void ExpectUntouched() const {
@@ -103,31 +108,41 @@ TEST(Upgrade, GoingBackAndForwardInMidDrainAndMidRolloutLosesNothing) {
                  {test::BuiltProgram("spillway")});
   };
   const std::string decisions = history();
+  const std::vector<PodPtr> rolled = run.rollingset.site().Pods();
 
-  // Each version takes over drains that the other began.
+  // Each version takes over drains that the other began. One rollout spans both moves.
+  std::optional<HeldDrain> update;
   for (const std::string& image : {earlier, present}) {
     Logbook::Say("moving to " + image);
-    const std::vector<PodPtr> rolled = run.rollingset.site().Pods();
     const PodPtr evicted = run.deployment.site().Pods().front();
-    {
-      const HeldDrain drain(run.deployment, [&] {
-        EXPECT_TRUE(WaitUntil([&] {
-          return Api().Evict(evicted->metadata().namespace_(), evicted->metadata().name(), {}).ok();
-        }));
-      });
-      const HeldDrain update(run.rollingset, [&] { EXPECT_TRUE(run.rollingset.StartRollout()); });
-      ASSERT_FALSE(HasFailure());
-      MoveTo(run.stage, image);
-      drain.ExpectUntouched();
-      update.ExpectUntouched();
-    }
+    std::optional<HeldDrain> drain(std::in_place, run.deployment, "", [&] {
+      const auto& metadata = evicted->metadata();
+      EXPECT_TRUE(
+          WaitUntil([&] { return Api().Evict(metadata.namespace_(), metadata.name(), {}).ok(); }));
+    });
+    HeldDrain next(run.rollingset, update ? update->uid() : "", [&] {
+      if (!update) EXPECT_TRUE(run.rollingset.StartRollout());
+      update.reset();
+    });
+    update.emplace(std::move(next));
+    ASSERT_FALSE(HasFailure());
+
+    MoveTo(run.stage, image);
+    drain->ExpectUntouched();
+    update->ExpectUntouched();
+    drain.reset();
     for (const char* node : kNodes)
       EXPECT_TRUE(WaitUntil([&] { return (VersionOn(node) == version) == (image == present); }));
     EXPECT_TRUE(run.deployment.site().Settles(Shop::kReplicas, {evicted}));
-    EXPECT_TRUE(WaitUntil([&] { return run.rollingset.RolledOut(); }, kPatience));
-    for (const PodPtr& pod : rolled) EXPECT_TRUE(run.rollingset.site().Get(*pod)) << "not in place";
     EXPECT_EQ(WebhookSecret(), certificate);
     EXPECT_EQ(history(), decisions);
+  }
+  update.reset();
+  EXPECT_TRUE(WaitUntil([&] { return run.rollingset.RolledOut(); }, kPatience));
+  for (const PodPtr& pod : rolled) {
+    const PodPtr now = run.rollingset.site().Get(*pod);
+    ASSERT_TRUE(now) << "a pod was replaced, not updated in place";
+    EXPECT_EQ(now->status().containerstatuses(0).restartcount(), 1);
   }
   run.Finish();
   run.ExpectNoBreach();
