@@ -17,7 +17,7 @@ for comm in $(grep -lsx spillway /proc/[0-9]*/comm); do
     $(awk '/^(RssAnon|Threads):/ {print $2}' status) $#
 done 2>/dev/null)sh";
 
-constexpr size_t kFewestSamples = 12;
+constexpr size_t kFewestSamples = 20;
 
 struct Measure {
   const char* name;
