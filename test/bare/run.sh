@@ -3,11 +3,12 @@
 #
 #   run.sh [--share-caches] [--root DIR] [COMMAND...]     by default "make demo" "make test"
 #
-#   --share-caches   use the caller's ccache and ~/.cache, which holds the test beds' tools
+#   --share-caches   use the caller's ccache and ~/.cache, which holds the test beds' tools;
+#                    objects are shared only if this machine's headers are as new as the mirror's
 #   --root DIR       keep the system in DIR, and use it again if it is there
 #
 # Needs root. The system comes from this machine's Debian mirror. It borrows this machine's way to
-# the network (resolver, proxies, local CAs) and its micromamba, and gets no other variable but CI.
+# the network (resolver, proxies, local CAs), its micromamba, its locale and $CI.
 set -euo pipefail
 
 self=$(realpath "${BASH_SOURCE[0]}")
@@ -56,7 +57,8 @@ enter() {
   local name folder command
   local variables=(HOME=/root PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin)
   local shared=()
-  for name in CI TERM {http,https,no}_proxy {HTTP,HTTPS,NO}_PROXY; do
+  # The locale is part of ccache's keys.
+  for name in CI TERM LANG LC_{ALL,CTYPE,MESSAGES} {http,https,no}_proxy {HTTP,HTTPS,NO}_PROXY; do
     if [[ -v $name ]]; then variables+=("$name=${!name}"); fi
   done
   if [[ $share ]]; then
