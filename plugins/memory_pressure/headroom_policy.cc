@@ -45,7 +45,9 @@ void HeadroomPolicy::LookInFull() {
       !urgent && now - services_read_at_ >= absl::Seconds(scopes_.level() == Level::kNone ? 10 : 1);
   if (with_services) services_read_at_ = now;
 
-  Survey survey = TakeSurvey(host_, reader_, with_services, problems_);
+  using Care = kernel::Reader::Care;
+  const Care care = scopes_.level() >= Level::kHard ? Care::kThorough : Care::kUsual;
+  Survey survey = TakeSurvey(host_, reader_, with_services, care, problems_);
   AddHeadroom(survey);
   if (!urgent) scopes_.ReadSlowSigns(survey);
   Keep(std::move(survey));

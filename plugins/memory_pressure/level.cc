@@ -7,8 +7,9 @@ namespace {
 
 // From an Eviction being sent until a pod that ignores SIGTERM is dead, on a busy node.
 constexpr int kApiEvictionSeconds = 3;
-// We sleep as if a leak this fast could start at any moment.
-constexpr Bytes kFastestLeakPerSecond = GiB(4);
+// We sleep as if a leak this fast could start at any moment. One thread reaches 7 GiB/s with
+// huge pages.
+constexpr Bytes kFastestLeakPerSecond = GiB(16);
 
 }  // namespace
 

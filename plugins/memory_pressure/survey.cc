@@ -8,11 +8,13 @@
 namespace spillway::memory {
 namespace {
 
+using Care = kernel::Reader::Care;
+
 constexpr absl::Duration kShownFor = absl::Seconds(15);
 constexpr size_t kMostShown = 8;
 
 // `carry` returns the sample to keep for a pod, or null to have it read.
-Survey SurveyPods(sdk::Host& host, kernel::Reader& reader, Problems& problems,
+Survey SurveyPods(sdk::Host& host, kernel::Reader& reader, Problems& problems, Care care,
                   absl::FunctionRef<const Sample*(const sdk::KnownPod&)> carry) {
   const sdk::Roster& roster = *host.View().roster;
   Survey survey = {.time = host.Now()};
@@ -26,7 +28,7 @@ Survey SurveyPods(sdk::Host& host, kernel::Reader& reader, Problems& problems,
       sample = *kept;
       sample.carried = true;
       accounted += sample.usage;
-    } else if (const auto memory = reader.Memory(known.cgroup); memory.ok()) {
+    } else if (const auto memory = reader.Memory(known.cgroup, care); memory.ok()) {
       sample = {.usage = memory->usage - memory->huge,
                 .refaults = memory->refaults,
                 .charged = memory->charged};
@@ -64,8 +66,10 @@ void Problems::AddTo(sdk::Report& report, absl::Time now) const {
   }
 }
 
-Survey TakeSurvey(sdk::Host& host, kernel::Reader& reader, bool with_services, Problems& problems) {
-  Survey survey = SurveyPods(host, reader, problems, [](const sdk::KnownPod&) { return nullptr; });
+Survey TakeSurvey(sdk::Host& host, kernel::Reader& reader, bool with_services, Care care,
+                  Problems& problems) {
+  Survey survey =
+      SurveyPods(host, reader, problems, care, [](const sdk::KnownPod&) { return nullptr; });
   if (with_services) {
     for (const std::string& cgroup : host.View().roster->services) {
       const auto memory = reader.Memory(cgroup);
@@ -77,8 +81,8 @@ Survey TakeSurvey(sdk::Host& host, kernel::Reader& reader, bool with_services, P
 
 Survey TakeQuickSurvey(sdk::Host& host, kernel::Reader& reader, const Survey& last,
                        const std::vector<Key>& suspects, Bytes slack, Problems& problems) {
-  Survey survey =
-      SurveyPods(host, reader, problems, [&](const sdk::KnownPod& known) -> const Sample* {
+  Survey survey = SurveyPods(
+      host, reader, problems, Care::kThorough, [&](const sdk::KnownPod& known) -> const Sample* {
         const Key key = KeyOf(Uid(*known.pod));
         const auto then = last.pods.find(key);
         if (then == last.pods.end() || !then->second.measured ||
@@ -86,10 +90,9 @@ Survey TakeQuickSurvey(sdk::Host& host, kernel::Reader& reader, const Survey& la
           return nullptr;
         }
         const auto charged = reader.Charged(known.cgroup);
-        const bool still =
-            charged.ok() &&
-            *charged<then->second.charged + slack&& * charged> then->second.charged - slack;
-        return still ? &then->second : nullptr;
+        if (!charged.ok()) return nullptr;
+        const auto [lower, higher] = std::minmax(*charged, then->second.charged);
+        return higher - lower < slack ? &then->second : nullptr;
       });
   survey.quick = true;
   return survey;

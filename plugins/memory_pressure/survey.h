@@ -63,7 +63,8 @@ class Problems {
 };
 
 // Reads every pod and, if asked, every service. The caller adds the headroom.
-Survey TakeSurvey(sdk::Host& host, kernel::Reader& reader, bool with_services, Problems& problems);
+Survey TakeSurvey(sdk::Host& host, kernel::Reader& reader, bool with_services,
+                  kernel::Reader::Care care, Problems& problems);
 
 // For when a mark is about to be crossed. It reads in full only the suspects, pods that are leaving
 // or new, and those whose charge has moved by `slack` or more since `last`.

@@ -9,12 +9,16 @@
 
 #include "sdk/file.h"
 #include "sdk/kernel/source.h"
+#include "sdk/loop.h"
 #include "sdk/status_macros.h"
 
 namespace spillway::kernel {
 namespace {
 
 constexpr char kRemedy[] = "; mount the node's cgroup tree at /sys/fs/cgroup";
+constexpr size_t kLargestPolled = 1 << 20;
+// Half of the usual limit on descriptors.
+constexpr size_t kMostOpen = 512;
 
 std::string MountOf(const char* controller) {
   char* mount = nullptr;
@@ -46,11 +50,17 @@ class Live final : public Source {
   }
 
   absl::Status Poll(const std::string& path, std::string& text) override {
-    Fd& fd = open_[path];
-    if (!fd) fd = Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    const absl::Status status = fd ? ReadAll(fd, path, 1 << 20, text) : ErrnoStatus(path);
+    auto found = open_.find(path);
+    if (found == open_.end()) {
+      Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+      if (!fd) return ErrnoStatus(path);
+      if (!MakeRoom()) return ReadAll(fd, path, kLargestPolled, text);
+      found = open_.emplace(path, Kept{std::move(fd)}).first;
+    }
+    found->second.used = true;
+    const absl::Status status = ReadAll(found->second.fd, path, kLargestPolled, text);
     // A cgroup that was removed and made again needs a new descriptor.
-    if (!status.ok()) open_.erase(path);
+    if (!status.ok()) open_.erase(found);
     return status;
   }
 
@@ -98,7 +108,22 @@ class Live final : public Source {
   }
 
  private:
-  absl::flat_hash_map<std::string, Fd> open_;
+  struct Kept {
+    Fd fd;
+    bool used = false;
+  };
+
+  // Pods come and go, so now and then the files that nobody has polled meanwhile are closed.
+  bool MakeRoom() {
+    if (const absl::Time now = SteadyNow(); now - swept_at_ >= absl::Seconds(10)) {
+      swept_at_ = now;
+      absl::erase_if(open_, [](auto& entry) { return !std::exchange(entry.second.used, false); });
+    }
+    return open_.size() < kMostOpen;
+  }
+
+  absl::flat_hash_map<std::string, Kept> open_;
+  absl::Time swept_at_;
 };
 
 }  // namespace

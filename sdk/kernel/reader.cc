@@ -5,41 +5,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sdk/kernel/errors.h"
 #include "sdk/status_macros.h"
 
 namespace spillway::kernel {
 namespace {
 
-absl::Status InFile(absl::string_view path, const absl::Status& status) {
-  return {status.code(), absl::StrCat(path, ": ", status.message())};
-}
-
-absl::Status Damaged(absl::string_view path, absl::string_view why) {
-  return InFile(path, absl::DataLossError(why));
-}
-
 std::string NumaMeminfoPath(int node) {
   return absl::StrCat("/sys/devices/system/node/node", node, "/meminfo");
-}
-
-struct Stat {
-  Bytes droppable;
-  Bytes huge;
-  int64_t refaults;
-};
-
-absl::StatusOr<Stat> ParseStat(absl::string_view text, bool v2) {
-  std::optional<int64_t> active, inactive, slab, huge, refaults;
-  // On v1 the plain keys leave out the cgroup's children.
-  SPILLWAY_RETURN_IF_ERROR(ParseKeyed(
-      text, {{v2 ? "active_file" : "total_active_file", &active},
-             {v2 ? "inactive_file" : "total_inactive_file", &inactive},
-             {v2 ? "workingset_refault_file" : "total_workingset_refault_file", &refaults},
-             {"slab_reclaimable", &slab},
-             {"hugetlb", &huge}}));
-  if (!active || !inactive) return absl::DataLossError("cut short");
-  return Stat{Bytes(*active + *inactive + slab.value_or(0)), Bytes(huge.value_or(0)),
-              refaults.value_or(0)};
 }
 
 absl::StatusOr<Activity> ParseVmstat(absl::string_view text) {
@@ -82,19 +55,6 @@ absl::StatusOr<Headroom> Reader::NodeHeadroom() {
   return Headroom{capacity, std::min(capacity, *info.available + arc.value_or(Bytes()))};
 }
 
-absl::StatusOr<std::optional<Headroom>> Reader::CgroupHeadroom(const std::string& cgroup) {
-  SPILLWAY_ASSIGN_OR_RETURN(const Bytes limit, Amount(cgroup, LimitFile(), Access::kPolled));
-  if (limit == kMaxPlausibleBytes || (node_.total > Bytes() && limit > node_.total)) {
-    return std::nullopt;
-  }
-  SPILLWAY_ASSIGN_OR_RETURN(const CgroupMemory memory, Memory(cgroup, Access::kPolled));
-  // The kernel lets a cgroup overshoot only a little.
-  if (limit == Bytes() || memory.charged > limit + limit / 4) {
-    return Damaged(absl::StrCat(cgroup, "/", LimitFile()), "implausibly far below the usage");
-  }
-  return Headroom{limit, std::max(Bytes(), limit - memory.usage)};
-}
-
 absl::StatusOr<Headroom> Reader::NumaHeadroom(NodeSet nodes) {
   Headroom sum;
   for (int node = 0; node < 64; ++node) {
@@ -124,66 +84,6 @@ absl::StatusOr<std::map<int, Zones>> Reader::ReadZones() {
   if (exponent < 11.5 || exponent > 16.5) return Damaged("/proc/zoneinfo", "implausible page size");
   page_size_ = Bytes(int64_t{1} << std::lround(exponent));
   return zones_ = std::move(zones);
-}
-
-const char* Reader::LimitFile() const {
-  return source_.mounts().v2 ? "memory.max" : "memory.limit_in_bytes";
-}
-
-const char* Reader::ChargeFile() const {
-  return source_.mounts().v2 ? "memory.current" : "memory.usage_in_bytes";
-}
-
-absl::Status Reader::ReadCgroup(const std::string& cgroup, const std::string& file, Access access) {
-  if (access == Access::kOnce) return source_.ReadCgroup(cgroup, file, text_);
-  return source_.Poll(absl::StrCat(source_.mounts().memory, cgroup, "/", file), text_);
-}
-
-absl::StatusOr<Bytes> Reader::Amount(const std::string& cgroup, const std::string& file,
-                                     Access access) {
-  SPILLWAY_RETURN_IF_ERROR(ReadCgroup(cgroup, file, access));
-  auto amount = ParseAmount(text_);
-  return amount.ok() ? amount : InFile(absl::StrCat(cgroup, "/", file), amount.status());
-}
-
-absl::StatusOr<Bytes> Reader::Limit(const std::string& cgroup) {
-  return Amount(cgroup, LimitFile(), Access::kOnce);
-}
-
-absl::StatusOr<Bytes> Reader::Charged(const std::string& cgroup) {
-  return Amount(cgroup, ChargeFile(), Access::kOnce);
-}
-
-absl::StatusOr<CgroupMemory> Reader::Memory(const std::string& cgroup) {
-  return Memory(cgroup, Access::kOnce);
-}
-
-absl::StatusOr<CgroupMemory> Reader::Memory(const std::string& cgroup, Access access) {
-  const bool v2 = source_.mounts().v2;
-  const std::string file = ChargeFile();
-  // The charge is read on both sides of the caches, and the lower figure kept. Otherwise a cache
-  // that grew or was dropped in between would pass for usage.
-  SPILLWAY_ASSIGN_OR_RETURN(const Bytes before, Amount(cgroup, file, access));
-  SPILLWAY_RETURN_IF_ERROR(ReadCgroup(cgroup, "memory.stat", access));
-  absl::StatusOr<Stat> stat = ParseStat(text_, v2);
-  if (!stat.ok()) return InFile(cgroup + "/memory.stat", stat.status());
-  if (!v2) {
-    // v1 does not say how much of the kernel's share is dentry and inode cache. In doubt, all is.
-    const auto kernel = Amount(cgroup, "memory.kmem.usage_in_bytes", access);
-    if (kernel.ok() && *kernel <= before) stat->droppable += *kernel;
-  }
-  SPILLWAY_ASSIGN_OR_RETURN(const Bytes after, Amount(cgroup, file, access));
-
-  const auto [charged, higher] = std::minmax(before, after);
-  if (higher == kMaxPlausibleBytes || (node_.total > Bytes() && higher > node_.total)) {
-    return Damaged(absl::StrCat(cgroup, "/", file), "more than the machine has");
-  }
-  // The statistics lag the charge a little.
-  if (stat->droppable > higher + higher / 4 + MiB(64)) {
-    return Damaged(cgroup + "/memory.stat", "more cache than the cgroup holds");
-  }
-  const Bytes usage = std::max(Bytes(), charged - stat->droppable);
-  return CgroupMemory{charged, usage, std::min(usage, stat->huge), stat->refaults};
 }
 
 absl::StatusOr<Bytes> Reader::NumaUsage(const std::string& cgroup, NodeSet nodes) {

@@ -1,11 +1,14 @@
 // Memory figures from /proc and from cgroup v1, v2 and hybrid trees.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/status/statusor.h>
 
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "sdk/kernel/source.h"
 
@@ -26,6 +29,8 @@ struct CgroupMemory {
   Bytes huge;
   // Pages of cache that were dropped and then needed again, since the cgroup was made.
   int64_t refaults = 0;
+  // The part of `usage` in shared memory and tmpfs.
+  Bytes shared;
 };
 
 // Counts since boot.
@@ -48,8 +53,12 @@ class Reader {
   // Free and file pages, less the zones' reserves as ReadZones last saw them.
   absl::StatusOr<Headroom> NumaHeadroom(NodeSet nodes);
 
-  absl::StatusOr<CgroupMemory> Memory(const std::string& cgroup);
-  // Memory's `charged` alone, for a sixth of the cost.
+  // Linux may show a cgroup's statistics up to 2 s late unless it is a leaf, so its children are
+  // read too when they do not add up to its charge. That misses a cgroup that is turning cache into
+  // usage, which kThorough does not.
+  enum class Care { kUsual, kThorough };
+  absl::StatusOr<CgroupMemory> Memory(const std::string& cgroup, Care care = Care::kUsual);
+  // Memory's `charged` alone, which is exact and far cheaper. Keeps the file open.
   absl::StatusOr<Bytes> Charged(const std::string& cgroup);
   // kMaxPlausibleBytes if there is none.
   absl::StatusOr<Bytes> Limit(const std::string& cgroup);
@@ -73,7 +82,10 @@ class Reader {
   auto Parsed(const std::string& path, Access access, Parser parser);
   absl::Status ReadCgroup(const std::string& cgroup, const std::string& file, Access access);
   absl::StatusOr<Bytes> Amount(const std::string& cgroup, const std::string& file, Access access);
-  absl::StatusOr<CgroupMemory> Memory(const std::string& cgroup, Access access);
+  struct Shown;
+  absl::StatusOr<Shown> ReadShown(const std::string& cgroup, Access access);
+  bool HitLimitUnseen(const std::string& cgroup, const Shown& shown);
+  std::vector<CgroupMemory> ReadParts(const std::string& cgroup, std::optional<Bytes> much_cache);
   const char* LimitFile() const;
   const char* ChargeFile() const;
 
@@ -83,6 +95,10 @@ class Reader {
   std::map<int, Zones> zones_;
   // Worked out from the files, since a capture may come from another kind of machine.
   Bytes page_size_;
+  // What Memory last gave, by cgroup.
+  absl::flat_hash_map<std::string, CgroupMemory> remembered_;
+  // The statistics that CgroupHeadroom last saw, and the limit's hits when it first saw them.
+  std::pair<size_t, int64_t> seen_;
 };
 
 }  // namespace spillway::kernel

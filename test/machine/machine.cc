@@ -100,7 +100,7 @@ void Machine::Damage(const std::string& path, const std::optional<std::string>& 
   text ? void(dir_.Write(path.substr(1), *text)) : void(std::filesystem::remove(root() + path));
 }
 
-void Machine::PutCgroup(const std::string& cgroup, const PodState& state) {
+void Machine::PutCgroup(const std::string& cgroup, const PodState& state, bool leaf) {
   const std::string folder = MemoryMount() + cgroup;
   const std::string prefix = v2 ? "" : "total_";
   Put(folder + (v2 ? "/memory.current" : "/memory.usage_in_bytes"),
@@ -109,6 +109,7 @@ void Machine::PutCgroup(const std::string& cgroup, const PodState& state) {
       state.limit ? absl::StrCat(state.limit->count(), "\n")
       : v2        ? "max\n"
                   : "9223372036854771712\n");
+  if (late_statistics && !leaf) return;
   Put(folder + "/memory.stat",
       absl::StrCat(v2 ? "" : "inactive_file 0\nactive_file 0\n",
                    Line(v2 ? "anon" : "total_rss", state.anon.count()),
@@ -157,14 +158,18 @@ void Machine::Write() {
            "32 29 0:28 / /sys/fs/cgroup/unified rw - cgroup2 cgroup2 rw\n");
   PodState all = {.limit = pods_limit};
   for (const PodState& pod : pods) {
-    PutCgroup(CgroupOf(pod.name), pod);
+    PutCgroup(CgroupOf(pod.name), pod, !containers);
+    if (containers) PutCgroup(CgroupOf(pod.name) + "/id" + pod.name, pod, true);
     all.anon += pod.anon;
     all.cache += pod.cache;
     all.shmem += pod.shmem;
     all.refaults += pod.refaults;
   }
-  PutCgroup(systemd ? "/kubepods.slice" : "/kubepods", all);
-  PutCgroup("/system.slice/service.service", {.anon = service});
+  const std::string pods_root = systemd ? "/kubepods.slice" : "/kubepods";
+  PutCgroup(pods_root, all, false);
+  Put(MemoryMount() + pods_root + (v2 ? "/memory.events.local" : "/memory.failcnt"),
+      absl::StrCat(v2 ? "max " : "", pods_limit_hits, "\n"));
+  PutCgroup("/system.slice/service.service", {.anon = service}, true);
   Put("/proc/vmstat",
       absl::StrCat(Line("workingset_refault_file", all.refaults),
                    Line("pgsteal_kswapd", kswapd_pages), Line("oom_kill", oom_kills)));

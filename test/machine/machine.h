@@ -55,6 +55,11 @@ class Machine {
   // By default, all that is available.
   std::optional<Bytes> free;
   std::optional<Bytes> pods_limit;
+  int64_t pods_limit_hits = 0;
+  // Each pod's memory is in a container's cgroup below its own.
+  bool containers = false;
+  // With containers: only their statistics are kept up, as Linux may do for two seconds.
+  bool late_statistics = false;
   double stalled_percent = 0;
   int64_t kswapd_pages = 0;
   int64_t oom_kills = 0;
@@ -86,7 +91,7 @@ class Machine {
 
  private:
   void Put(const std::string& path, const std::string& text);
-  void PutCgroup(const std::string& cgroup, const PodState& state);
+  void PutCgroup(const std::string& cgroup, const PodState& state, bool leaf);
   void PutNuma();
 
   TempDir dir_;

@@ -1,6 +1,8 @@
 // The binary as a user runs it with no cluster, on this machine's kernel, in a small cgroup.
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/match.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <nlohmann/json.hpp>
@@ -64,6 +66,25 @@ TEST_F(Standalone, StopsALeakAndExplainsItFromTheSocketTheLogAndAfterARestart) {
   box.StartAgent();
   EXPECT_THAT(box.Spillway({"explain", "leaker"}).output, HasSubstr(from_log));
   EXPECT_EQ(box.Spillway({"explain", "nobody"}).code, 1);
+}
+
+TEST_F(Standalone, ALeakThatPushesOutAnotherPodsCacheIsStopped) {
+  box.AddPod("reader", MiB(16));
+  for (const char* container : {"reader/main", "leaker/main"}) box.AddCgroup(container);
+  // tmpfs would not be cache, so the file is beside the build. It is sparse.
+  const std::string file = BuiltProgram("sparse-file");
+  ASSERT_EQ(RunProgram({"truncate", "-s", "700M", file}).code, 0);
+  const absl::Cleanup remove = [&] { unlink(file.c_str()); };
+  Process& leaker = box.RunHog("leaker/main", hog, 1, 1000);
+  box.Configure("memory: {hard: 192Mi}");
+  box.StartAgent();
+  ASSERT_EQ(box.Run("reader/main", {"dd", "if=" + file, "of=/dev/null", "bs=256k"}).Wait(), 0);
+
+  leaker.Signal(SIGUSR1);
+  EXPECT_EQ(leaker.Wait(), 128 + SIGKILL);
+  ASSERT_TRUE(AwaitDecisions(1));
+  EXPECT_THAT(box.Decisions(), ElementsAre("leaker killed"));
+  EXPECT_TRUE(bystander->Running());
 }
 
 TEST_F(Standalone, AHardEvictionIsSigtermAndThenSigkill) {

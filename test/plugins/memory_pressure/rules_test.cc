@@ -31,7 +31,7 @@ TEST(Level, IsCriticalUnderHardOnlyIfAnEvictionWouldComeTooLate) {
   EXPECT_EQ(LevelOf(MiB(299), marks, MiB(10)), Level::kHard);
   EXPECT_EQ(LevelOf(MiB(299), marks, MiB(100)), Level::kCritical);
   EXPECT_EQ(LevelOf(MiB(149), marks, {}), Level::kCritical);
-  EXPECT_EQ(PollInterval(MiB(300) + GiB(2), marks), absl::Milliseconds(500));
+  EXPECT_EQ(PollInterval(MiB(300) + GiB(2), marks), absl::Milliseconds(125));
   EXPECT_EQ(PollInterval(MiB(10), marks), absl::Milliseconds(5));
   EXPECT_EQ(PollInterval(GiB(64), marks), absl::Seconds(1));
 }

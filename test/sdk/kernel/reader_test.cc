@@ -60,6 +60,67 @@ TEST(Reader, DentryCacheIsNotUsage) {
   EXPECT_EQ(Reader(*machine.Open()).Memory(machine.CgroupOf("find"))->usage, MiB(100));
 }
 
+class LateStatistics : public testing::TestWithParam<int> {
+ protected:
+  LateStatistics() {
+    machine.v2 = GetParam() & 1;
+    machine.systemd = GetParam() & 2;
+    machine.containers = true;
+    machine.pods_limit = GiB(4);
+    machine.Add({.name = "reader", .anon = MiB(100), .cache = GiB(3)});
+    machine.Add({.name = "leaker", .anon = MiB(924)});
+    machine.Write();
+    source = machine.Open();
+    reader.emplace(*source);
+    EXPECT_EQ(Left(), GiB(3));
+    machine.late_statistics = true;
+  }
+  Bytes Left() {
+    machine.Write();
+    return reader->CgroupHeadroom(machine.systemd ? "/kubepods.slice" : "/kubepods").value()->left;
+  }
+
+  Machine machine;
+  std::unique_ptr<Source> source;
+  std::optional<Reader> reader;
+};
+INSTANTIATE_TEST_SUITE_P(EveryKindOfTree, LateStatistics, testing::Range(0, 4));
+
+TEST_P(LateStatistics, CacheThatHasGoneHidesNoLeakAtTheLimit) {
+  for (const int gib : {1, 2}) {
+    machine["reader"].cache -= GiB(1);
+    machine["leaker"].anon += GiB(1);
+    ++machine.pods_limit_hits;
+    EXPECT_EQ(Left(), GiB(3 - gib));
+  }
+  EXPECT_EQ(reader->Memory(machine.CgroupOf("reader"))->usage, MiB(100));
+}
+
+TEST_P(LateStatistics, CacheThatHasComeDoesNotPassForALeak) {
+  machine.late_statistics = false;
+  machine["reader"].cache = {};
+  ASSERT_EQ(Left(), GiB(3));
+  machine.late_statistics = true;
+  machine["reader"].cache = GiB(3);
+  EXPECT_EQ(Left(), GiB(3));
+  EXPECT_EQ(reader->Memory(machine.CgroupOf("reader"))->usage, MiB(100));
+}
+
+TEST_P(LateStatistics, APodThatTurnsItsOwnCacheIntoUsageIsSeen) {
+  machine["reader"].cache -= GiB(2);
+  machine["reader"].anon += GiB(2);
+  ++machine.pods_limit_hits;
+  EXPECT_EQ(Left(), GiB(1));
+  EXPECT_EQ(reader->Memory(machine.CgroupOf("reader"), Reader::Care::kThorough)->usage, MiB(2148));
+}
+
+TEST_P(LateStatistics, APodWhoseContainerCannotBeTrustedIsNotMeasured) {
+  machine["leaker"].anon -= MiB(500);
+  machine.Write();
+  machine.Damage(machine.MemoryMount() + machine.CgroupOf("leaker") + "/idleaker/memory.stat", "");
+  EXPECT_THAT(ErrorOf(reader->Memory(machine.CgroupOf("leaker"))), HasSubstr("cut short"));
+}
+
 TEST(Reader, ReadsARealKernelsZones) {
   Capture capture;
   ASSERT_OK(capture.Open("captures/v2-systemd-numa-node-exhausted/t0"));
