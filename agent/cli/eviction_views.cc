@@ -95,11 +95,6 @@ std::string NameOf(const pb::PodRef& pod) {
   return absl::StrCat(pod.namespace_(), "/", pod.name());
 }
 
-std::string TimeOf(const google::protobuf::Timestamp& time) {
-  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixSeconds(time.seconds()),
-                          absl::UTCTimeZone());
-}
-
 std::string FitWidth(const std::string& text, int columns) {
   std::vector<std::string> lines = absl::StrSplit(text, '\n');
   for (std::string& line : lines) {

@@ -10,7 +10,6 @@ namespace spillway::cli {
 namespace pb = ::spillway::admin::v1;
 
 std::string NameOf(const pb::PodRef& pod);
-std::string TimeOf(const google::protobuf::Timestamp& time);
 
 // Cuts each line that is wider than the terminal, and marks the cut.
 std::string FitWidth(const std::string& text, int columns);

@@ -48,10 +48,7 @@ std::string ReservationTable(const v1::Report& report) {
 std::string TraceTable(const v1::Report& report) {
   Rows rows = {{"TRACED POD", "UID", "REASON", "PROOF SOUGHT FROM"}};
   for (const v1::Trace& trace : report.traces()) {
-    rows.push_back(
-        {trace.pod(), trace.uid(), trace.reason(),
-         absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixSeconds(trace.stop().seconds()),
-                          absl::UTCTimeZone())});
+    rows.push_back({trace.pod(), trace.uid(), trace.reason(), TimeOf(trace.stop())});
   }
   return Table(rows);
 }

@@ -3,6 +3,7 @@
 #include <absl/algorithm/container.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
+#include <google/protobuf/timestamp.pb.h>
 #include <google/protobuf/util/json_util.h>
 #include <grpcpp/support/status.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include <cstdio>
 
 #include "agent/base/text.h"
+#include "agent/kube/json.h"
 #include "sdk/rpc/unix_socket.h"
 
 namespace spillway::cli {
@@ -40,6 +42,10 @@ std::string Table(const Rows& rows) {
     absl::StrAppend(&text, absl::StripTrailingAsciiWhitespace(line), "\n");
   }
   return text;
+}
+
+std::string TimeOf(const google::protobuf::Timestamp& time) {
+  return kube::FormatTimestamp(absl::FromUnixSeconds(time.seconds()));
 }
 
 void Print(const std::string& text) {

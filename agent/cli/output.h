@@ -8,7 +8,8 @@
 
 namespace google::protobuf {
 class Message;
-}
+class Timestamp;
+}  // namespace google::protobuf
 namespace grpc {
 class Status;
 }
@@ -19,6 +20,8 @@ using Rows = std::vector<std::vector<std::string>>;
 
 // Aligns the rows in columns, and makes every cell printable.
 std::string Table(const Rows& rows);
+
+std::string TimeOf(const google::protobuf::Timestamp& time);
 
 void Print(const std::string& text);
 

@@ -3,7 +3,6 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/strip.h>
 #include <absl/time/clock.h>
-#include <unistd.h>
 
 #include <nlohmann/json.hpp>
 
@@ -18,7 +17,6 @@ namespace {
 using kube::Json;
 
 constexpr char kSecret[] = "spillway-webhook-tls";
-constexpr size_t kTokenBytes = 16;
 constexpr char kConfiguration[] = "spillway";
 constexpr kube::Resource kMutating{"admissionregistration.k8s.io/v1",
                                    "mutatingwebhookconfigurations"};
@@ -29,12 +27,6 @@ constexpr Metric kExpiry = {"spillway_webhook_certificate_expiry_timestamp_secon
 
 kube::Query Named(kube::Resource resource, const std::string& ns, const std::string& name) {
   return {.resource = resource, .ns = ns, .field_selector = "metadata.name=" + name};
-}
-
-absl::StatusOr<std::string> NewToken() {
-  std::string bytes(kTokenBytes, 0);
-  if (getentropy(bytes.data(), bytes.size()) != 0) return absl::ErrnoToStatus(errno, "getentropy");
-  return absl::BytesToHexString(bytes);
 }
 
 // Returns whether the bundle was there already. A configuration that has been deleted, as the
@@ -82,21 +74,6 @@ CertificateKeeper::CertificateKeeper(const module::ClusterContext& context, Http
         Load(secret->certificates);
       })) {}
 
-CertificateKeeper::Secret CertificateKeeper::ReadSecret(const Json& json) {
-  std::map<std::string, std::string> data;
-  for (const auto& [key, value] : kube::TextMap(json, "data"))
-    absl::Base64Unescape(value, &data[key]);
-  const std::string& token = data["path-token"];
-  const bool good_token = token.size() == 2 * kTokenBytes &&
-                          token.find_first_not_of("0123456789abcdef") == std::string::npos;
-  return {kube::Text(json, "metadata.resourceVersion"),
-          good_token ? token : "",
-          {data["ca.crt"],
-           {data["tls.crt"], data["tls.key"]},
-           {data["next.crt"], data["next.key"]},
-           kube::ParseTimestamp(data["next.trusted-at"]).value_or(absl::InfiniteFuture())}};
-}
-
 void CertificateKeeper::Load(const Certificates& certificates) {
   const KeyPair& pair = certificates.serving;
   // Until the leader mends a bad one, the last good one is the better bet.
@@ -128,20 +105,7 @@ absl::Status CertificateKeeper::Store(kube::Client& client, const Secret& secret
   if (next == secret.certificates && !secret.token.empty()) return absl::OkStatus();
   SPILLWAY_ASSIGN_OR_RETURN(const std::string token,
                             secret.token.empty() ? NewToken() : secret.token);
-  const auto encode = [](const std::string& text) {
-    return text.empty() ? Json() : Json(absl::Base64Escape(text));
-  };
-  const bool trusted = next.next_trusted_at != absl::InfiniteFuture();
-  const Json patch = {
-      {"metadata", {{"resourceVersion", secret.resource_version}}},
-      {"data",
-       {{"ca.crt", encode(next.bundle)},
-        {"path-token", encode(token)},
-        {"tls.crt", encode(next.serving.certificate)},
-        {"tls.key", encode(next.serving.key)},
-        {"next.crt", encode(next.next.certificate)},
-        {"next.key", encode(next.next.key)},
-        {"next.trusted-at", encode(trusted ? kube::FormatTimestamp(next.next_trusted_at) : "")}}}};
+  const Json patch = SecretPatch({secret.resource_version, token, next});
   SPILLWAY_RETURN_IF_ERROR(
       client.Patch(kube::kSecrets.Path(context_.ns, kSecret), kube::kMergePatch, patch).status());
   if (next.serving != secret.certificates.serving) log::Info("issued a certificate for ", host_);

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "agent/base/http_server.h"
-#include "agent/cluster/certificates.h"
+#include "agent/cluster/secret.h"
 #include "agent/cluster/webhook_router.h"
 #include "agent/kube/informer.h"
 #include "agent/module/cluster_half.h"
@@ -28,13 +28,6 @@ class CertificateKeeper final : public module::ClusterHalf {
   std::vector<module::Note> Status() const override;
 
  private:
-  struct Secret {
-    std::string resource_version;
-    std::string token;  // Of the secret paths. Empty if it is missing or malformed.
-    Certificates certificates;
-  };
-
-  static Secret ReadSecret(const kube::Json& json);
   void Load(const Certificates& certificates);
   absl::Status Store(kube::Client& client, const Secret& secret, bool published) const;
 

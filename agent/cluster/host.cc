@@ -18,6 +18,7 @@
 #include "agent/config/watcher.h"
 #include "agent/kube/work_queue.h"
 #include "agent/module/log_config.h"
+#include "agent/module/notes.h"
 #include "agent/module/operator_endpoints.h"
 #include "sdk/status_macros.h"
 
@@ -172,11 +173,7 @@ class Host {
                          ", and only it reports on balancers and pools"});
       }
     }
-    for (const auto& [name, cache] : Caches()) {
-      if (const absl::Status health = cache->health(); !health.ok()) {
-        notes.push_back({absl::StrCat("cannot watch ", name, ": ", health.message()), true});
-      }
-    }
+    for (module::Note& note : module::WatchProblems(Caches())) notes.push_back(std::move(note));
     if (const absl::Status error = config_.state().error; !error.ok()) {
       notes.push_back({absl::StrCat("running on the last good config: ", error.message()), true});
     }

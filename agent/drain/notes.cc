@@ -5,12 +5,13 @@
 #include <absl/time/clock.h>
 
 #include "agent/kube/json.h"
+#include "agent/module/notes.h"
 #include "agent/traffic/idle.h"
 
 namespace spillway::drain {
 namespace {
 
-constexpr size_t kMaxListed = 20;
+constexpr size_t kMaxPeersListed = 20;
 
 std::string DescribeConnections(const Pod& pod, const std::vector<int>& ports,
                                 const traffic::ConnectionCounter* connections) {
@@ -22,7 +23,7 @@ std::string DescribeConnections(const Pod& pod, const std::vector<int>& ports,
     return absl::StrCat("waiting, as its connections cannot be counted: ",
                         peers.status().message());
   const size_t count = peers->size();
-  peers->resize(std::min(count, kMaxListed));
+  peers->resize(std::min(count, kMaxPeersListed));
   return absl::StrCat("waiting for its connections to close: ", count, " open",
                       count == 0 ? "" : ", from ", absl::StrJoin(*peers, ", "));
 }
@@ -64,15 +65,13 @@ std::vector<module::Note> ExplainDrain(const Pod& pod, const traffic::DrainConfi
 
 std::vector<module::Note> SummarizeDrains(const std::vector<PodPtr>& pods,
                                           const traffic::DrainConfig& config) {
-  std::vector<module::Note> notes(1);
-  size_t count = 0;
+  std::vector<PodPtr> draining;
   for (const PodPtr& pod : pods) {
-    const std::optional<podstate::Drain> drain = podstate::ReadDrain(*pod);
-    if (!drain || IsTerminating(*pod) || ++count > kMaxListed) continue;
-    notes.push_back({FullName(*pod) + ": " + DescribeWait(*pod, *drain, config, nullptr)});
+    if (!IsTerminating(*pod) && podstate::ReadDrain(*pod)) draining.push_back(pod);
   }
-  notes[0].text = absl::StrCat(config.enabled ? "" : "disabled; ", "pods draining: ", count);
-  return notes;
+  return module::SummarizePods(config.enabled, "pods draining", draining, [&](const Pod& pod) {
+    return DescribeWait(pod, *podstate::ReadDrain(pod), config, nullptr);
+  });
 }
 
 }  // namespace spillway::drain

@@ -10,6 +10,8 @@
 
 #include "agent/base/text.h"
 #include "agent/kube/informer.h"
+#include "agent/podstate/keys.h"
+#include "agent/podstate/writes.h"
 
 namespace spillway::eviction {
 namespace {
@@ -99,15 +101,13 @@ class KubeCluster final : public Cluster {
     }
     if (!removal.deletion) {
       std::map<std::string, std::string> annotations;
-      if (soft) annotations["spillway.dev/drain"] = "true";
+      if (soft) annotations[podstate::kDrainRequest] = "true";
       const Reply answer =
           Classify(client_.Evict(metadata.namespace_(), metadata.name(), options, annotations),
                    Reply::Kind::kEvicted);
       if (!killed || answer.kind != Reply::Kind::kRefused) return reply(answer);
     }
-    reply(
-        Classify(client_.Delete(kube::kPods.Path(metadata.namespace_(), metadata.name()), options),
-                 Reply::Kind::kDeleted));
+    reply(Classify(client_.Delete(podstate::PathOf(*removal.pod), options), Reply::Kind::kDeleted));
   }
 
   void Record(const Notice& notice) override {
@@ -119,7 +119,7 @@ class KubeCluster final : public Cluster {
     if (!notice.pod) return record({"v1", "Node", "", node_name_, node_name_}, notice.message);
     const auto& metadata = notice.pod->metadata();
     const std::string& ns = metadata.namespace_();
-    record({"v1", "Pod", ns, metadata.name(), metadata.uid()}, notice.message);
+    record(podstate::RefOf(*notice.pod), notice.message);
 
     const metav1::OwnerReference* owner = FindController(*notice.pod);
     if (!notice.on_owner || !owner) return;
@@ -192,8 +192,7 @@ class KubeCluster final : public Cluster {
                             {"reason", "TerminationBySpillway"},
                             {"message", Printable(removal.reason, 1000)},
                             {"lastTransitionTime", kube::FormatTimestamp(absl::Now())}};
-    return client_.Patch(kube::kPods.Path(metadata.namespace_(), metadata.name(), "status"),
-                         kube::kStrategicPatch,
+    return client_.Patch(podstate::PathOf(*removal.pod, "status"), kube::kStrategicPatch,
                          {{"metadata", {{"uid", metadata.uid()}}},
                           {"status", {{"conditions", Json::array({condition})}}}},
                          kube::kProtobuf);

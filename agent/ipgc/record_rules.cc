@@ -7,6 +7,8 @@
 
 #include <algorithm>
 
+#include "agent/kube/json.h"
+
 namespace spillway::ipgc {
 namespace {
 
@@ -47,11 +49,8 @@ Decision DecideEndedPod(const PodEnd& end, const Config& config, absl::Time now)
   }
   const absl::Time stop = end.start.value_or(now) + end.grace + config.extra_grace;
   if (now < stop) {
-    return {
-        Verdict::kGrace,
-        absl::StrCat("the pod has until ",
-                     absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", stop, absl::UTCTimeZone()), " to stop"),
-        stop};
+    return {Verdict::kGrace,
+            absl::StrCat("the pod has until ", kube::FormatTimestamp(stop), " to stop"), stop};
   }
   if (terminating) return Suspect("Overdue: the pod is terminating, past its grace period");
   return Suspect(absl::StrCat("Finished: the pod's phase is ", Name(end.reason)));

@@ -1,9 +1,8 @@
 #include "agent/node/connection.h"
 
-#include <absl/strings/str_cat.h>
-
 #include <nlohmann/json.hpp>
 
+#include "agent/module/notes.h"
 #include "sdk/status_macros.h"
 
 namespace spillway::node {
@@ -33,14 +32,8 @@ void Connection::Subscribe(std::function<void()> changed) {
 }
 
 std::vector<module::Note> Connection::Problems() const {
-  std::vector<module::Note> notes;
-  const std::pair<const char*, const kube::Store*> caches[] = {
-      {"pods", &pods_}, {"nodes", &node_}, {"spillwaynodes", &spillway_node_}};
-  for (const auto& [name, cache] : caches) {
-    if (const absl::Status health = cache->health(); !health.ok()) {
-      notes.push_back({absl::StrCat("cannot watch ", name, ": ", health.message()), true});
-    }
-  }
+  std::vector<module::Note> notes = module::WatchProblems(
+      {{"pods", &pods_}, {"nodes", &node_}, {"spillwaynodes", &spillway_node_}});
   if (node_.synced() && node_.size() == 0) {
     notes.push_back({"the cluster has no Node of this name; check --node-name", true});
   }

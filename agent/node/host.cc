@@ -14,7 +14,7 @@
 #include "agent/module/node_half.h"
 #include "agent/module/operator_endpoints.h"
 #include "agent/node/connection.h"
-#include "agent/node/manifests.h"
+#include "agent/node/manifest_pods.h"
 #include "agent/node/node_status.h"
 #include "sdk/status_macros.h"
 

@@ -3,12 +3,10 @@
 #include <absl/algorithm/container.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
-#include <sys/stat.h>
 
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "agent/base/log.h"
 #include "agent/config/documents.h"
 #include "agent/kube/json.h"
 #include "sdk/file.h"
@@ -29,19 +27,6 @@ struct FiledPod {
 absl::Status Bad(const FiledPod& filed, absl::string_view why) {
   return absl::InvalidArgumentError(
       absl::StrCat(filed.file, ": pod ", FullName(filed.pod), ": ", why));
-}
-
-absl::StatusOr<std::vector<std::string>> FilesAt(const std::string& path) {
-  if (!IsDirectory(path)) return std::vector{path};
-  SPILLWAY_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListDirectory(path));
-  std::vector<std::string> files;
-  for (const std::string& name : names) {
-    const auto ends = [&](const char* suffix) { return absl::EndsWithIgnoreCase(name, suffix); };
-    if (name[0] != '.' && (ends(".yaml") || ends(".yml") || ends(".json"))) {
-      files.push_back(absl::StrCat(path, "/", name));
-    }
-  }
-  return files;
 }
 
 // A request that is mistyped would leave its pod unprotected.
@@ -105,7 +90,7 @@ absl::StatusOr<std::vector<kube::Json>> ReadDocuments(const std::string& file) {
 }
 
 absl::StatusOr<std::vector<FiledPod>> ReadAll(const std::string& path) {
-  SPILLWAY_ASSIGN_OR_RETURN(const std::vector<std::string> files, FilesAt(path));
+  SPILLWAY_ASSIGN_OR_RETURN(const std::vector<std::string> files, ManifestFiles(path));
   std::vector<FiledPod> all;
   std::map<std::string, std::string> file_by_uid;
   for (const std::string& file : files) {
@@ -138,19 +123,20 @@ std::vector<PodPtr> Share(std::vector<FiledPod> all) {
   return pods;
 }
 
-// Changes whenever a manifest does.
-std::string StampOf(const std::string& path) {
-  std::string stamp;
-  for (const std::string& file : FilesAt(path).value_or(std::vector<std::string>{path})) {
-    struct stat info = {};
-    stat(file.c_str(), &info);
-    absl::StrAppend(&stamp, file, " ", info.st_ino, " ", info.st_size, " ", info.st_ctim.tv_sec,
-                    ".", info.st_ctim.tv_nsec, "\n");
-  }
-  return stamp;
-}
-
 }  // namespace
+
+absl::StatusOr<std::vector<std::string>> ManifestFiles(const std::string& path) {
+  if (!IsDirectory(path)) return std::vector{path};
+  SPILLWAY_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListDirectory(path));
+  std::vector<std::string> files;
+  for (const std::string& name : names) {
+    const auto ends = [&](const char* suffix) { return absl::EndsWithIgnoreCase(name, suffix); };
+    if (name[0] != '.' && (ends(".yaml") || ends(".yml") || ends(".json"))) {
+      files.push_back(absl::StrCat(path, "/", name));
+    }
+  }
+  return files;
+}
 
 absl::StatusOr<std::vector<PodPtr>> ReadPods(const std::string& path) {
   SPILLWAY_ASSIGN_OR_RETURN(std::vector<FiledPod> all, ReadAll(path));
@@ -180,53 +166,6 @@ absl::StatusOr<std::vector<PodPtr>> ReadStandalonePods(const std::string& path) 
     owners[own] = FullName(filed.pod);
   }
   return Share(std::move(all));
-}
-
-absl::Status ManifestPods::Start() {
-  last_stamp_ = applied_stamp_ = StampOf(path_);
-  const auto pods = ReadStandalonePods(path_);
-  SPILLWAY_RETURN_IF_ERROR(pods.status());
-  Apply(pods);
-  loop_.Start("manifests", [this] {
-    // A file that is being written could read as a pod with no request, so it must be still first.
-    const std::string stamp = StampOf(path_);
-    if (std::exchange(last_stamp_, stamp) == stamp &&
-        std::exchange(applied_stamp_, stamp) != stamp) {
-      Apply(ReadStandalonePods(path_));
-    }
-    return absl::Milliseconds(250);
-  });
-  return absl::OkStatus();
-}
-
-void ManifestPods::Apply(const absl::StatusOr<std::vector<PodPtr>>& pods) {
-  {
-    absl::MutexLock lock(&mutex_);
-    error_ = pods.status();
-    if (pods.ok()) pods_ = *pods;
-    synced_ = true;
-  }
-  if (!pods.ok()) log::Warning("keeping the pods as they were: ", pods.status().message());
-  for (const auto& changed : subscribers_) changed();
-}
-
-absl::Status ManifestPods::error() const {
-  absl::MutexLock lock(&mutex_);
-  return error_;
-}
-
-std::vector<PodPtr> ManifestPods::List() const {
-  absl::MutexLock lock(&mutex_);
-  return pods_;
-}
-
-bool ManifestPods::Synced() const {
-  absl::MutexLock lock(&mutex_);
-  return synced_;
-}
-
-void ManifestPods::Subscribe(std::function<void()> changed) {
-  subscribers_.push_back(std::move(changed));
 }
 
 }  // namespace spillway::node

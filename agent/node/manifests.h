@@ -2,52 +2,22 @@
 #pragma once
 
 #include <absl/status/statusor.h>
-#include <absl/synchronization/mutex.h>
 
-#include <functional>
 #include <string>
 #include <vector>
 
-#include "agent/module/pod_source.h"
-#include "sdk/loop.h"
+#include "sdk/pod.h"
 
 namespace spillway::node {
 
-// Reads a file of Pods or Lists, or every *.yaml, *.yml and *.json file of a folder. A pod with no
-// namespace is in "default", and one with no UID gets one from its name. An error names the file
-// and the key.
+// `path` itself, or if it is a folder its *.yaml, *.yml and *.json files.
+absl::StatusOr<std::vector<std::string>> ManifestFiles(const std::string& path);
+
+// Reads the Pods and Lists in those files. A pod with no namespace is in "default", and one with no
+// UID gets one from its name. An error names the file and the key.
 absl::StatusOr<std::vector<PodPtr>> ReadPods(const std::string& path);
 
 // The same, and each pod must name a cgroup that overlaps no other's.
 absl::StatusOr<std::vector<PodPtr>> ReadStandalonePods(const std::string& path);
-
-// Follows a folder of manifests. While any is bad, the pods stay as they were.
-class ManifestPods final : public module::PodSource {
- public:
-  explicit ManifestPods(std::string path) : path_(std::move(path)) {}
-
-  // Fails if a manifest is bad now.
-  absl::Status Start();
-  void Stop() { loop_.Stop(); }
-  absl::Status error() const;
-
-  std::vector<PodPtr> List() const override;
-  bool Synced() const override;
-  void Subscribe(std::function<void()> changed) override;
-
- private:
-  void Apply(const absl::StatusOr<std::vector<PodPtr>>& pods);
-
-  const std::string path_;
-  std::vector<std::function<void()>> subscribers_;
-  // The loop's own: what the files looked like at its last two turns, and when they were applied.
-  std::string last_stamp_;
-  std::string applied_stamp_;
-  mutable absl::Mutex mutex_;
-  std::vector<PodPtr> pods_ ABSL_GUARDED_BY(mutex_);
-  bool synced_ ABSL_GUARDED_BY(mutex_) = false;
-  absl::Status error_ ABSL_GUARDED_BY(mutex_);
-  Loop loop_;
-};
 
 }  // namespace spillway::node

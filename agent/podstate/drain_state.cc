@@ -72,10 +72,6 @@ bool IsIsolated(const Pod& pod) {
   return FindLabel(pod, kWaitLabel) && ReadDrain(pod).value_or(Drain()).isolated;
 }
 
-bool IsReleased(const Pod& pod) {
-  return FindLabel(pod, kWaitLabel) && ReadDrain(pod).value_or(Drain()).released;
-}
-
 std::string Encode(const DrainRecord& record) {
   Json json = {{"uid", record.uid},
                {"startedAt", kube::FormatTimestamp(record.started_at, kMillis)},

@@ -55,7 +55,6 @@ std::optional<Drain> ReadDrain(const Pod& pod);
 
 // It has the wait label, whether still draining or released, and a record of its own.
 bool IsIsolated(const Pod& pod);
-bool IsReleased(const Pod& pod);
 
 // The values of kDrainRecord and kDrainVerdict. kDeleteAt's is kube::FormatTimestamp(time, 3).
 std::string Encode(const DrainRecord& record);

@@ -14,8 +14,7 @@ using kube::Json;
 const char* StatusText(const Condition& condition) { return condition.status ? "True" : "False"; }
 
 Json ConditionsPatch(const Pod& pod, const std::vector<Condition>& conditions, absl::Time now) {
-  Json patch = {
-      {"metadata", {{"uid", Uid(pod)}, {"resourceVersion", pod.metadata().resourceversion()}}}};
+  Json patch = ConditionalPatch(pod);
   for (const Condition& condition : conditions) {
     Json entry = {{"type", condition.type},
                   {"status", StatusText(condition)},

@@ -12,10 +12,13 @@ kube::ObjectRef RefOf(const Pod& pod) {
   return {"v1", "Pod", pod.metadata().namespace_(), pod.metadata().name(), Uid(pod)};
 }
 
+kube::Json ConditionalPatch(const Pod& pod) {
+  return {{"metadata", {{"uid", Uid(pod)}, {"resourceVersion", pod.metadata().resourceversion()}}}};
+}
+
 kube::Response PatchMetadata(kube::Client& client, const Pod& pod, const kube::Json& metadata) {
-  kube::Json patch = {{"metadata", metadata}};
-  patch["metadata"]["uid"] = Uid(pod);
-  patch["metadata"]["resourceVersion"] = pod.metadata().resourceversion();
+  kube::Json patch = ConditionalPatch(pod);
+  patch["metadata"].update(metadata);
   return client.Patch(PathOf(pod), kube::kStrategicPatch, patch, kube::kProtobuf);
 }
 

@@ -12,8 +12,11 @@ namespace spillway::podstate {
 std::string PathOf(const Pod& pod, absl::string_view subresource = {});
 kube::ObjectRef RefOf(const Pod& pod);
 
-// A strategic merge patch of `metadata`, conditional on the pod's UID and resourceVersion. The
-// reply holds the new pod, for kube::Decode<Pod>.
+// A patch that holds only the pod's UID and resourceVersion, and so is conditional on both.
+kube::Json ConditionalPatch(const Pod& pod);
+
+// A strategic merge patch of `metadata`, on that condition. The reply holds the new pod, for
+// kube::Decode<Pod>.
 kube::Response PatchMetadata(kube::Client& client, const Pod& pod, const kube::Json& metadata);
 
 // The outcome of such a write, for a worker that a pod watch drives. A conflict or a missing pod

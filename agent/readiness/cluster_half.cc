@@ -5,6 +5,7 @@
 
 #include "agent/podstate/gates.h"
 #include "agent/podstate/writes.h"
+#include "agent/readiness/notes.h"
 #include "agent/readiness/reflector.h"
 #include "agent/traffic/cluster_traffic.h"
 #include "sdk/status_macros.h"

@@ -3,6 +3,7 @@
 
 #include "agent/module/guarded.h"
 #include "agent/module/node_cluster.h"
+#include "agent/readiness/notes.h"
 #include "agent/readiness/reflector.h"
 
 namespace spillway::readiness {

@@ -14,14 +14,6 @@ using traffic::ReadinessConfig;
 
 constexpr Metric kOpened = {"spillway_gates_opened_total", "Balancer gates opened, by reason."};
 
-// The agent's own words if it has written any, because only they tell of a failing probe.
-std::string WhyClosed(const Pod& pod, const std::string& gate, const ReadinessConfig& config) {
-  const Ruling ruling = Rule(pod, config, absl::Now());
-  if (!ruling.open) return ruling.message;
-  const corev1::PodCondition* shown = FindCondition(pod, gate);
-  return ruling.needs_probe && shown ? shown->message() : "About to open: " + ruling.message;
-}
-
 }  // namespace
 
 Reflector::Reflector(Options options)
@@ -113,33 +105,6 @@ absl::Status Reflector::Write(const Pod& pod, const std::vector<std::string>& ga
         {podstate::RefOf(pod), ruling.reason == kTimeout, ruling.reason, ruling.message});
   if (ruling.open) options_.metrics->Count(kOpened, {{"reason", ruling.reason}});
   return absl::OkStatus();
-}
-
-std::vector<module::Note> ExplainGate(const Pod& pod, const ReadinessConfig& config) {
-  std::vector<module::Note> notes;
-  for (const std::string& gate : traffic::ClosedBalancerGates(pod, config)) {
-    notes.push_back({absl::StrCat(gate, " is closed. ", WhyClosed(pod, gate, config))});
-  }
-  for (const corev1::PodCondition& condition : pod.status().conditions()) {
-    if (!podstate::IsBalancerGate(condition.type()) || condition.status() != "True") continue;
-    notes.push_back({absl::StrCat(condition.type(), " is open. ", condition.message())});
-  }
-  return notes;
-}
-
-std::vector<module::Note> SummarizeGates(const std::vector<PodPtr>& pods,
-                                         const ReadinessConfig& config) {
-  constexpr size_t kMaxListed = 20;
-  std::vector<module::Note> notes(1);
-  size_t count = 0;
-  for (const PodPtr& pod : pods) {
-    const std::vector<std::string> gates = traffic::ClosedBalancerGates(*pod, config);
-    if (gates.empty() || ++count > kMaxListed) continue;
-    notes.push_back({FullName(*pod) + ": " + WhyClosed(*pod, gates.front(), config)});
-  }
-  notes[0].text = absl::StrCat(config.enabled ? "" : "disabled; ",
-                               "pods waiting at the balancer gate: ", count);
-  return notes;
 }
 
 }  // namespace spillway::readiness

@@ -11,7 +11,6 @@
 #include "agent/kube/cache.h"
 #include "agent/kube/events.h"
 #include "agent/kube/work_queue.h"
-#include "agent/module/half.h"
 #include "agent/readiness/rules.h"
 #include "agent/readiness/stopwatches.h"
 #include "sdk/metrics.h"
@@ -53,11 +52,5 @@ class Reflector {
   kube::Workers workers_;
   kube::Workers probers_;
 };
-
-// For `spillway explain`: empty unless the pod has a balancer gate.
-std::vector<module::Note> ExplainGate(const Pod& pod, const traffic::ReadinessConfig& config);
-// For `spillway status`: a count, and a line for each of the first few pods that wait.
-std::vector<module::Note> SummarizeGates(const std::vector<PodPtr>& pods,
-                                         const traffic::ReadinessConfig& config);
 
 }  // namespace spillway::readiness

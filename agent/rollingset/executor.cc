@@ -123,8 +123,7 @@ absl::Status DeleteOne(const Executor& round, const Action& action) {
 
 absl::Status PatchOne(const Executor& round, const Action& action) {
   const Pod& pod = *action.pod->pod;
-  Json patch = {
-      {"metadata", {{"uid", Uid(pod)}, {"resourceVersion", pod.metadata().resourceversion()}}}};
+  Json patch = podstate::ConditionalPatch(pod);
   if (action.kind == Kind::kPromote) {
     patch["metadata"]["labels"][kModeLabel] = NameOf(Mode::kActive);
     if (action.pod->mode == Mode::kCold)

@@ -190,8 +190,7 @@ absl::Status Updater::Perform(const Pod& pod, Step step, const Settings& setting
 }
 
 absl::Status Updater::Apply(const Pod& pod, const Step& step) const {
-  Json patch = {
-      {"metadata", {{"uid", Uid(pod)}, {"resourceVersion", pod.metadata().resourceversion()}}}};
+  Json patch = podstate::ConditionalPatch(pod);
   Json& metadata = patch["metadata"];
   for (const auto& [key, value] : step.order.labels)
     metadata["labels"][key] = value ? Json(*value) : Json();

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "agent/node/manifest_pods.h"
 #include "agent/node/manifests.h"
 #include "agent/node/node_status.h"
 #include "test/agent/kube/fake/fake_client.h"
