@@ -1,13 +1,17 @@
 #include "agent/eviction/history_file.h"
 
+#include <absl/algorithm/container.h>
 #include <absl/strings/match.h>
+#include <absl/strings/str_cat.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <filesystem>
 #include <fstream>
 
+#include "agent/base/log.h"
 #include "sdk/file.h"
 #include "sdk/status_macros.h"
 
@@ -17,15 +21,27 @@ namespace {
 constexpr size_t kMostUnwritten = 64;
 constexpr size_t kLongestLine = 1 << 20;
 
+// It has a record's key, perhaps inside a collector's string.
+bool MentionsRecord(absl::string_view line) {
+  return absl::c_any_of(
+      std::array{R"("decision":)", R"("spell":)", R"(\"decision\":)", R"(\"spell\":)"},
+      [&](const char* key) { return absl::StrContains(line, key); });
+}
+
 // Keeps only the last matches, and so holds little however long the input is.
 class Selection {
  public:
   explicit Selection(const pb::ListHistoryRequest& request) : request_(request) {}
 
   void Offer(absl::string_view line) {
-    if (!absl::StrContains(line, "version")) return;
-    std::optional<pb::Record> record = ParseRecordLine(line);
-    if (!record || !Concerns(*record, request_.pod())) return;
+    std::optional<pb::Record> record;
+    if (absl::StrContains(line, "version")) record = ParseRecordLine(line);
+    if (!record) {
+      unreadable_ += MentionsRecord(line);
+      return;
+    }
+    any_readable_ = true;
+    if (!Concerns(*record, request_.pod())) return;
     records_.push_back(*std::move(record));
     if (request_.limit() > 0 && records_.size() > request_.limit()) records_.pop_front();
   }
@@ -49,6 +65,9 @@ class Selection {
     return absl::OkStatus();
   }
 
+  size_t unreadable() const { return unreadable_; }
+  bool any_readable() const { return any_readable_; }
+
   pb::History Take() {
     pb::History history;
     for (pb::Record& record : records_) *history.add_records() = std::move(record);
@@ -58,6 +77,8 @@ class Selection {
  private:
   const pb::ListHistoryRequest& request_;
   std::deque<pb::Record> records_;
+  size_t unreadable_ = 0;
+  bool any_readable_ = false;
 };
 
 }  // namespace
@@ -108,6 +129,15 @@ absl::StatusOr<pb::History> ReadRecords(const std::string& path,
                                         const pb::ListHistoryRequest& request) {
   Selection selection(request);
   SPILLWAY_RETURN_IF_ERROR(selection.OfferFile(path == "-" ? "/dev/stdin" : path));
+  if (selection.unreadable() > 0) {
+    const std::string problem = absl::StrCat(
+        path, ": ", selection.unreadable(),
+        " of its lines hold a record that is cut short or reformatted. Give each record whole, on "
+        "a line of its own; for a JSON array, use jq -c '.[]'");
+    // An empty answer would say that nothing was evicted.
+    if (!selection.any_readable()) return absl::InvalidArgumentError(problem);
+    log::Warning(problem);
+  }
   return selection.Take();
 }
 

@@ -79,17 +79,20 @@ void ApplyDefaults(Pod& pod) {
   }
 }
 
-// What kubectl prints for a full node is far over the limits that suit a file written by hand.
+// A List that kubectl or a capture wrote may be far over the limits that suit a file written by
+// hand, and its pods' annotations may hold characters that JSON allows and YAML does not.
 absl::StatusOr<std::vector<kube::Json>> ReadDocuments(const std::string& file) {
   auto documents = config::ReadDocuments(file);
   if (documents.ok()) return documents;
   const std::string text = ReadFile(file, kLargestJsonList).value_or("");
-  kube::Json list = text.size() > (512 << 10) ? kube::ParseJson(text) : kube::Json();
-  if (!list.is_object()) return documents;
+  kube::Json list = kube::ParseJson(text);
+  const kube::Json& items = kube::Items(list, "items");
+  const bool served = !items.empty() && !kube::Text(items[0], "metadata.resourceVersion").empty();
+  if (!list.is_object() || (!served && text.size() <= (512 << 10))) return documents;
   return std::vector<kube::Json>(1, std::move(list));
 }
 
-absl::StatusOr<std::vector<FiledPod>> ReadAll(const std::string& path) {
+absl::StatusOr<std::vector<FiledPod>> ReadAll(const std::string& path, bool standalone) {
   SPILLWAY_ASSIGN_OR_RETURN(const std::vector<std::string> files, ManifestFiles(path));
   std::vector<FiledPod> all;
   std::map<std::string, std::string> file_by_uid;
@@ -106,7 +109,10 @@ absl::StatusOr<std::vector<FiledPod>> ReadAll(const std::string& path) {
         }
         ApplyDefaults(pod);
         const FiledPod& filed = all.emplace_back(FiledPod{file, std::move(pod)});
-        SPILLWAY_RETURN_IF_ERROR(CheckRequests(filed));
+        // What an API server has accepted is a fact, slip or not.
+        if (standalone || filed.pod.metadata().resourceversion().empty()) {
+          SPILLWAY_RETURN_IF_ERROR(CheckRequests(filed));
+        }
         const auto [first, fresh] = file_by_uid.emplace(Uid(filed.pod), file);
         if (!fresh) return Bad(filed, "its name or UID is already used in " + first->second);
       }
@@ -139,12 +145,12 @@ absl::StatusOr<std::vector<std::string>> ManifestFiles(const std::string& path) 
 }
 
 absl::StatusOr<std::vector<PodPtr>> ReadPods(const std::string& path) {
-  SPILLWAY_ASSIGN_OR_RETURN(std::vector<FiledPod> all, ReadAll(path));
+  SPILLWAY_ASSIGN_OR_RETURN(std::vector<FiledPod> all, ReadAll(path, /*standalone=*/false));
   return Share(std::move(all));
 }
 
 absl::StatusOr<std::vector<PodPtr>> ReadStandalonePods(const std::string& path) {
-  SPILLWAY_ASSIGN_OR_RETURN(std::vector<FiledPod> all, ReadAll(path));
+  SPILLWAY_ASSIGN_OR_RETURN(std::vector<FiledPod> all, ReadAll(path, /*standalone=*/true));
   const kernel::Mounts mounts =
       kernel::ParseMountinfo(ReadFile("/proc/self/mountinfo").value_or(""))
           .value_or(kernel::Mounts{});

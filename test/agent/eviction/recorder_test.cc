@@ -70,6 +70,16 @@ TEST(Records, AreFoundInLogsAsCollectorsAndEditorsLeaveThem) {
   EXPECT_THAT(Names(*ReadRecords(path, {})), ElementsAre("bom", "cri", "docker", "future"));
 }
 
+TEST(Records, ThatWereReformattedAreAnErrorAndNotAnEmptyHistory) {
+  const nlohmann::json record = nlohmann::json::parse(ToJsonLine(On("a")));
+  const test::TempDir dir;
+  for (const std::string& text : {record.dump(2), nlohmann::json::array({record, record}).dump()}) {
+    EXPECT_THAT(test::ErrorOf(ReadRecords(dir.Write("log", text), {})),
+                testing::HasSubstr("on a line of its own"));
+  }
+  EXPECT_OK(ReadRecords(dir.Write("log", "a quiet agent's log\n"), {}));
+}
+
 class Spells : public testing::Test {
  protected:
   void Report(sdk::Level level, int oom_kills = 0) {

@@ -72,6 +72,18 @@ TEST(Manifests, AFullNodesListIsRead) {
   EXPECT_EQ(ReadPods(dir.Write("pods.json", list.dump())).value().size(), 250);
 }
 
+TEST(Manifests, WhateverAnApiServerAcceptedCanBeReplayed) {
+  const test::TempDir dir;
+  const std::string path = dir.Write("pods.json", absl::StrReplaceAll(R"({"items": [{
+      "metadata": {"name": "a", "resourceVersion": "7", "annotations": {"note": "?"}},
+      "spec": {"containers": [{"resources": {"requests": {"memory": "100m"}}}]}}]})",
+                                                                      {{"?", "\x7f"}}));
+  const auto pods = ReadPods(path);
+  ASSERT_OK(pods);
+  EXPECT_EQ(*FindAnnotation(*pods->at(0), "note"), "\x7f");
+  EXPECT_THAT(ErrorOf(ReadStandalonePods(path)), HasSubstr("did you mean 100Mi?"));
+}
+
 TEST(Manifests, ABadEditLeavesThePodsAsTheyWere) {
   const test::TempDir dir;
   dir.Write("a.yaml", Manifest("a", "1Gi"));
