@@ -48,22 +48,24 @@ absl::StatusOr<sdk::Threshold> ResourcesEvictionPlugin::ThresholdMet(const sdk::
   sdk::Threshold first;
   for (const auto& entry : supply) {
     const std::string& resource = entry.first;
-    const auto report = [&](Metrics::Labels labels, double value) {
-      labels.insert({{"pluginName", definition_.name}, {"resource", resource}});
-      metrics.Set(kPodResource, labels, value);
-    };
     double demand = 0;
     for (const Pod* pod : pods) {
       const double request = definition_.request(*pod, resource);
       if (request <= 0) continue;
       demand += request;
-      report({{"type", "pod"},
-              {"namespace", pod->metadata().namespace_()},
-              {"name", pod->metadata().name()}},
-             request);
+      metrics.Set(kPodResource,
+                  {{"pluginName", definition_.name},
+                   {"resource", resource},
+                   {"type", "pod"},
+                   {"namespace", pod->metadata().namespace_()},
+                   {"name", pod->metadata().name()}},
+                  request);
     }
-    report({{"type", "allocatable"}}, entry.second);
-    report({{"type", "used"}}, demand);
+    for (const auto& [type, value] : {std::pair{"allocatable", entry.second}, {"used", demand}}) {
+      metrics.Set(kPodResource,
+                  {{"pluginName", definition_.name}, {"resource", resource}, {"type", type}},
+                  value);
+    }
 
     const double threshold = entry.second * ToleranceOf(resource);
     const bool skipped = entry.second <= 0 && settings_.skip_zero.contains(resource);

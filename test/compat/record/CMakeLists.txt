@@ -1,0 +1,3 @@
+add_executable(test_compat_record main.cc)
+spillway_configure(test_compat_record test test_compat_fixtures)
+add_dependencies(test_compat_record spillway)
