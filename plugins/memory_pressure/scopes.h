@@ -45,7 +45,6 @@ class Scopes {
   // The worst first.
   std::vector<Scope*> ByUrgency();
   sdk::Level level() const;
-  absl::Time level_since() const { return level_since_; }
   // The soonest of the scopes' forecasts.
   absl::Duration UntilCrossing() const;
   // How long it is safe not to poll.

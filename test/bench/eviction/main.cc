@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "sdk/status_macros.h"
-#include "test/bench/race/lab_main.h"
 #include "test/bench/race/race.h"
+#include "test/bench/support/lab_main.h"
 
 namespace spillway::bench {
 namespace {

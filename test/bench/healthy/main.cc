@@ -10,7 +10,7 @@
 #include "sdk/loop.h"
 #include "sdk/status_macros.h"
 #include "test/bench/race/field.h"
-#include "test/bench/race/lab_main.h"
+#include "test/bench/support/lab_main.h"
 
 namespace spillway::bench {
 namespace {

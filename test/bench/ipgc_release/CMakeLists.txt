@@ -1,1 +1,1 @@
-spillway_benchmark(DEPS test_e2e_ipgc_allocators)
+spillway_benchmark(DEPS test_bench_support test_e2e_ipgc_allocators)

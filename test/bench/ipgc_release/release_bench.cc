@@ -9,6 +9,7 @@
 
 #include "sdk/loop.h"
 #include "sdk/status_macros.h"
+#include "test/bench/support/lab_main.h"
 #include "test/e2e/ipgc/allocators/allocators.h"
 #include "test/e2e/support/cluster.h"
 #include "test/e2e/support/lab.h"
@@ -59,9 +60,5 @@ absl::Status Measure() {
 }  // namespace spillway::e2e
 
 int main(int argc, char** argv) {
-  return spillway::e2e::RunWithCluster(argc, argv, {}, [] {
-    const absl::Status status = spillway::e2e::Measure();
-    if (!status.ok()) absl::FPrintF(stderr, "%s\n", status.ToString());
-    return status.ok() ? 0 : 1;
-  });
+  return spillway::bench::LabMain(argc, argv, {}, spillway::e2e::Measure);
 }

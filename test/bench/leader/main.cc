@@ -10,7 +10,7 @@
 #include "sdk/status_macros.h"
 #include "test/bench/leader/objects.h"
 #include "test/bench/race/api_meter.h"
-#include "test/bench/race/lab_main.h"
+#include "test/bench/support/lab_main.h"
 #include "test/e2e/leak/leak.h"
 
 namespace spillway::bench {

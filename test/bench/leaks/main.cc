@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "sdk/status_macros.h"
-#include "test/bench/race/lab_main.h"
 #include "test/bench/race/race.h"
+#include "test/bench/support/lab_main.h"
 
 namespace spillway::bench {
 namespace {
@@ -51,7 +51,8 @@ absl::Status Play(const Scene& scene, int count) {
     if (scene.readers > 0 && !test::Eventually(CacheIsFull)) {
       return absl::InternalError("the cache did not fill");
     }
-    SPILLWAY_ASSIGN_OR_RETURN(races.emplace_back(), RunRace(kSpillway, kMark, runners));
+    SPILLWAY_ASSIGN_OR_RETURN(races.emplace_back(),
+                              RunRace(kSpillway, kMark, runners, scene.huge_pages));
     if (scene.spinners > 0) SPILLWAY_RETURN_IF_ERROR(AwaitEnded(runners));
   }
   Record("leaks",

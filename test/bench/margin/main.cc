@@ -1,8 +1,8 @@
 // The smallest mark at which each contender stops every leak of 500 MiB/s before the kernel acts.
 // usage: test_bench_margin [RACES]
 #include "sdk/status_macros.h"
-#include "test/bench/race/lab_main.h"
 #include "test/bench/race/race.h"
+#include "test/bench/support/lab_main.h"
 #include "test/bench/support/ladder.h"
 
 namespace spillway::bench {

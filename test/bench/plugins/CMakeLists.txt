@@ -1,1 +1,1 @@
-spillway_benchmark(DEPS agent_eviction sdk_server test_machine test_agent_kube_fake)
+spillway_benchmark(DEPS agent_eviction sdk_server test_bench_support test_machine test_agent_kube_fake)

@@ -1,7 +1,6 @@
 // What out-of-tree plugins cost: a round of 110 pods with ten of them, beside bare gRPC calls with
 // the same messages; and the time from a plugin's wake-up to the Eviction being sent.
 #include <absl/strings/str_cat.h>
-#include <absl/strings/str_format.h>
 #include <grpcpp/grpcpp.h>
 
 #include <nlohmann/json.hpp>
@@ -14,6 +13,7 @@
 #include "sdk/server/serve.h"
 #include "sdk/vetting.h"
 #include "test/agent/kube/fake/fake_client.h"
+#include "test/bench/support/results.h"
 #include "test/machine/machine.h"
 
 namespace spillway::eviction {
@@ -41,11 +41,6 @@ struct FixedPods : module::PodSource {
   void Subscribe(std::function<void()>) override {}
   std::vector<PodPtr> pods;
 };
-
-double Quantile(std::vector<double> values, double share) {
-  std::sort(values.begin(), values.end());
-  return values[static_cast<size_t>(share * static_cast<double>(values.size() - 1))];
-}
 
 class Bench {
  public:
@@ -135,11 +130,14 @@ class Bench {
       await_lanes();
       ours.push_back(absl::ToDoubleMilliseconds(SteadyNow() - start));
     }
-    absl::PrintF(
-        "A round of %d pods (%s a call) with %d plugins, median of %d:\n"
-        "  lanes and arbiter %.1f ms, bare gRPC %.1f ms: %.2f times\n",
-        kPods, FormatBytes(Bytes(static_cast<int64_t>(evict.ByteSizeLong()))), kPlugins, kRounds,
-        Quantile(ours, 0.5), Quantile(bare, 0.5), Quantile(ours, 0.5) / Quantile(bare, 0.5));
+    bench::Record(
+        "rounds",
+        {{"pods", kPods},
+         {"plugins", kPlugins},
+         {"bytesPerCall", evict.ByteSizeLong()},
+         {"lanesMs", bench::Spread(ours)},
+         {"bareGrpcMs", bench::Spread(bare)},
+         {"ratio", bench::Rounded(bench::Quantile(ours, 0.5) / bench::Quantile(bare, 0.5))}});
   }
 
   void WakeUps() {
@@ -176,10 +174,7 @@ class Bench {
         sent.Wait(absl::Milliseconds(1));
       times.push_back(absl::ToDoubleMilliseconds(absl::FromUnixNanos(sent_at) - start));
     }
-    absl::PrintF(
-        "From a wake-up to the Eviction being sent, over %d:\n  median %.1f ms, 90%% %.1f ms, most "
-        "%.1f ms\n",
-        kRounds, Quantile(times, 0.5), Quantile(times, 0.9), Quantile(times, 1));
+    bench::Record("wakeUps", {{"toEvictionMs", bench::Spread(times)}});
   }
 
  private:

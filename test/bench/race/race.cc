@@ -34,10 +34,13 @@ bool HasSigkill(const Container& leaker) {
 }
 
 // A hypervisor may have taken free pages back, and handing them out again would slow the leak.
-void WarmFreePages(Bytes amount) {
+void WarmFreePages(Bytes amount, bool huge) {
   const auto size = static_cast<size_t>(std::clamp(amount, MiB(1), GiB(2)).count());
-  void* pages = mmap(nullptr, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-  if (pages != MAP_FAILED) munmap(pages, size);
+  void* pages = mmap(nullptr, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) return;
+  if (huge) madvise(pages, size, MADV_HUGEPAGE);
+  madvise(pages, size, MADV_POPULATE_WRITE);
+  munmap(pages, size);
 }
 
 void Describe(const std::vector<Reading>& readings, const Reading& above, Race& race) {
@@ -61,12 +64,12 @@ Bytes PodsCache() {
 }
 
 absl::StatusOr<Race> RunRace(const Contender& contender, Bytes mark,
-                             const std::vector<Container>& leakers) {
+                             const std::vector<Container>& leakers, bool huge_pages) {
   // So that the watcher does not wait behind the cluster's daemons.
   setpriority(PRIO_PROCESS, gettid(), -20);
   // The pause lets the last race's recovery pass out of every contender's sight.
   absl::SleepFor(absl::Seconds(0.7) + contender.loop * absl::Uniform(absl::BitGen(), 0.0, 1.0));
-  WarmFreePages(e2e::PodsHeadroom() - PodsCache());
+  WarmFreePages(e2e::PodsHeadroom() - PodsCache(), huge_pages);
   e2e::PodsOomCounter ooms;
   const Bytes cache = PodsCache();
   std::vector<Reading> readings = {{SteadyNow(), e2e::PodsHeadroom()}};

@@ -30,7 +30,7 @@ Bytes PodsCache();
 
 // Starts the leakers together at a random moment, and returns when all have exited.
 absl::StatusOr<Race> RunRace(const Contender& contender, Bytes mark,
-                             const std::vector<e2e::Container>& leakers);
+                             const std::vector<e2e::Container>& leakers, bool huge_pages = false);
 
 std::vector<double> Column(const std::vector<Race>& races, double Race::*figure);
 // Adds the count, the losses and the spreads to `row`.

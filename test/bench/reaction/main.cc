@@ -8,8 +8,8 @@
 #include "sdk/loop.h"
 #include "sdk/status_macros.h"
 #include "test/bench/race/api_meter.h"
-#include "test/bench/race/lab_main.h"
 #include "test/bench/race/race.h"
+#include "test/bench/support/lab_main.h"
 
 namespace spillway::bench {
 namespace {

@@ -6,6 +6,7 @@
 #include "agent/podstate/gates.h"
 #include "sdk/loop.h"
 #include "sdk/status_macros.h"
+#include "test/bench/support/lab_main.h"
 #include "test/e2e/rollingset/workload/workload.h"
 #include "test/e2e/support/lab.h"
 #include "test/e2e/traffic/site/site.h"
@@ -94,9 +95,5 @@ absl::Status Measure() {
 }  // namespace spillway::e2e
 
 int main(int argc, char** argv) {
-  return spillway::e2e::RunWithCluster(argc, argv, {}, [] {
-    const absl::Status status = spillway::e2e::Measure();
-    if (!status.ok()) absl::FPrintF(stderr, "%s\n", status.ToString());
-    return status.ok() ? 0 : 1;
-  });
+  return spillway::bench::LabMain(argc, argv, {}, spillway::e2e::Measure);
 }
