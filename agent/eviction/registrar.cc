@@ -2,11 +2,9 @@
 
 #include <sys/stat.h>
 
-#include <condition_variable>
-#include <mutex>
-
 #include "agent/base/log.h"
 #include "agent/eviction/handshake.h"
+#include "agent/kube/work_queue.h"
 #include "sdk/file.h"
 
 namespace spillway::eviction {
@@ -26,13 +24,6 @@ void FindSockets(const std::string& folder, int depth, Identities& found) {
       found[path] = {info.st_ino, absl::ToUnixNanos(absl::TimeFromTimespec(info.st_mtim))};
     }
   }
-}
-
-void Pause(absl::Duration duration, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, absl::ToChronoMilliseconds(duration),
-                                         [] { return false; });
 }
 
 }  // namespace
@@ -94,12 +85,12 @@ void Registrar::Attend(const std::string& socket, const std::vector<std::string>
     if (backoff == absl::Seconds(1)) {
       log::Warning("plugin socket ", socket, " is not registered: ", met.refusal.message());
     }
-    Pause(backoff, stop);
+    kube::SleepFor(backoff, stop);
   }
   log::Info("plugin ", met.name, " registered at ", socket);
   while (!stop.stop_requested()) {
     const bool has_stream = !absl::IsUnimplemented(met.plugin->RelayWakeups(stop));
-    Pause(has_stream ? absl::Seconds(1) : absl::Hours(24), stop);
+    kube::SleepFor(has_stream ? absl::Seconds(1) : absl::Hours(24), stop);
   }
 }
 
