@@ -27,6 +27,7 @@ class ClusterHalf final : public module::ClusterHalf {
   }
 
   void Lead(kube::Term& term) override {
+    LearnOwnImage(term);
     // Without the CRD this stays empty, and keeps trying.
     const kube::Informer<Set> sets(term, {.resource = kSets}, kube::FromJson<Set>(ParseSet));
     Updater takeover({.client = &term,
@@ -40,6 +41,7 @@ class ClusterHalf final : public module::ClusterHalf {
     Controller controller({&term, &sets, context_.pods, context_.events, context_.metrics,
                            [this] { return CurrentConfig(); }});
     while (kube::SleepFor(absl::Seconds(1), term.stop_token())) {
+      LearnOwnImage(term);
       notes_.Set(Summarize(sets));
       if (!config_changed_.exchange(false)) continue;
       takeover.SyncAll();
@@ -76,17 +78,25 @@ class ClusterHalf final : public module::ClusterHalf {
     return notes;
   }
 
+  // The host's cache keeps the images of RollingSets' pods alone.
+  void LearnOwnImage(kube::Client& client) {
+    const char* name = std::getenv("POD_NAME");
+    if (!name || !context_.pods->Get(context_.ns, name) || !own_image_.Get().empty()) return;
+    const absl::StatusOr<Pod> self =
+        kube::Decode<Pod>(client.Get(kube::kPods.Path(context_.ns, name), kube::kProtobuf));
+    if (self.ok() && !self->spec().containers().empty())
+      own_image_.Set(self->spec().containers(0).image());
+  }
+
   Config CurrentConfig() const {
     Config config = settings_.Get().config;
-    const char* name = std::getenv("POD_NAME");
-    const PodPtr self = name ? context_.pods->Get(context_.ns, name) : nullptr;
-    if (config.hold_image.empty() && self && !self->spec().containers().empty())
-      config.hold_image = self->spec().containers(0).image();
+    if (config.hold_image.empty()) config.hold_image = own_image_.Get();
     return config;
   }
 
   const module::ClusterContext context_;
   module::Guarded<Settings> settings_;
+  module::Guarded<std::string> own_image_;
   std::atomic<bool> config_changed_ = false;
   module::Guarded<std::vector<module::Note>> notes_;
 };
