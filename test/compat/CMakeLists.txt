@@ -1,6 +1,5 @@
 spillway_test(DEPS test_compat_fixtures)
 add_dependencies(test_compat spillway)
-target_compile_definitions(test_compat PRIVATE SPILLWAY_RELEASE="${PROJECT_VERSION}")
 
 # Each release's plugin, against today's SDK. It may use what has since been deprecated.
 file(GLOB plugins CONFIGURE_DEPENDS releases/*/plugin.cc)

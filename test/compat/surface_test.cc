@@ -18,7 +18,10 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 
 TEST(Releases, IncludeThisVersion) {
-  EXPECT_TRUE(IsDirectory(std::string(kReleases) + "/" SPILLWAY_RELEASE))
+  // "spillway VERSION+COMMIT"
+  const std::vector<std::string> words =
+      absl::StrSplit(Spillway({"--version"}), absl::ByAnyChar(" +\n"));
+  EXPECT_TRUE(IsDirectory(std::string(kReleases) + "/" + words.at(1)))
       << "docs/compatibility.md says how to write its folder";
 }
 

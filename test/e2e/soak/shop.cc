@@ -95,7 +95,7 @@ void Shop::Work(const std::stop_token& stop) {
   if (kind_ == "RollingSet") {
     if (RolledOut() && StartRollout()) logbook_.Count("rollouts");
   } else if (const auto pods = stage_.pods.List(site_.ns()); !pods.empty()) {
-    const PodPtr pod = pods[turn_++ % pods.size()];
+    const PodPtr& pod = pods[turn_++ % pods.size()];
     if (IsUp(pod) && !WasTakenOut(*pod)) {
       const kube::Response answer = Api().Evict(site_.ns(), pod->metadata().name(),
                                                 {.uid = Uid(*pod), .timeout = absl::Minutes(1)});

@@ -90,7 +90,7 @@ absl::Status CheckKernel(kernel::Source& source, const PodPtr& pod) {
   REQUIRE(reader.Charged(cgroup).value() == memory.charged && memory.refaults >= 0);
   REQUIRE(reader.Limit(cgroup).value() == reader.CgroupHeadroom(cgroup).value().value().capacity);
   SPILLWAY_ASSIGN_OR_RETURN(const kernel::NodeSet nodes, reader.NodesWithMemory());
-  REQUIRE(kernel::FormatNodeSet(nodes) != "" && reader.ReadZones().value().size() == 2);
+  REQUIRE(!kernel::FormatNodeSet(nodes).empty() && reader.ReadZones().value().size() == 2);
   REQUIRE(reader.NumaHeadroom(nodes).ok() && reader.NumaMeminfo(1).ok());
   REQUIRE(reader.NumaUsage(cgroup, nodes).value() >= MiB(32));
   REQUIRE(kernel::Confinements(source, cgroup, nodes).empty());
