@@ -3,6 +3,7 @@
 #include <absl/strings/str_cat.h>
 
 #include <nlohmann/json.hpp>
+#include <span>
 
 #include "sdk/status_macros.h"
 
@@ -69,7 +70,8 @@ absl::Status ReadField(const json& value, const std::string& path, const FieldDe
     }
     Message& entry = *message.GetReflection()->AddMessage(&message, field);
     entry.GetReflection()->SetString(&entry, field->message_type()->map_key(), item.key());
-    SPILLWAY_RETURN_IF_ERROR(ReadValue(item.value().is_null() ? json("") : item.value(), item_path,
+    static const json kEmpty = "";
+    SPILLWAY_RETURN_IF_ERROR(ReadValue(item.value().is_null() ? kEmpty : item.value(), item_path,
                                        field->message_type()->map_value(), entry));
   }
   return absl::OkStatus();
@@ -77,6 +79,7 @@ absl::Status ReadField(const json& value, const std::string& path, const FieldDe
 
 absl::Status ReadMessage(const json& value, const std::string& path, Message& message) {
   if (auto* quantity = dynamic_cast<Quantity*>(&message)) {
+    if (value.is_structured()) return Wrong(path, "must be a quantity, such as 300Mi");
     quantity->set_string(value.is_string() ? value.get<std::string>() : value.dump());
     const absl::Status parsed = ParseQuantity(quantity->string()).status();
     return parsed.ok() ? parsed : Wrong(path, parsed.message());
@@ -155,8 +158,14 @@ json WriteMessage(const Message& message) {
 absl::StatusOr<std::vector<Pod>> PodsFromJson(const json& document) {
   if (!document.is_object()) return absl::InvalidArgumentError("must be a Pod or a List of them");
   const bool list = document.contains("items");
-  const json items = list ? document["items"] : json::array({document});
-  if (!items.is_array() && !items.is_null()) return Wrong("items", "must be a list");
+  // Nothing here copies or prints a list or a map: that recurses, and `document` may be deep.
+  std::span<const json> items(&document, 1);
+  if (list) {
+    const json& listed = document["items"];
+    if (listed.is_null()) return std::vector<Pod>();
+    if (!listed.is_array()) return Wrong("items", "must be a list");
+    items = listed.get_ref<const json::array_t&>();
+  }
   std::vector<Pod> pods;
   for (const json& item : items) {
     const std::string path = list ? absl::StrCat("items[", pods.size(), "]") : "";

@@ -38,6 +38,7 @@ absl::StatusOr<double> ParseQuantity(absl::string_view text) {
   if (!absl::SimpleAtod(digits, &number) || !std::isfinite(number)) {
     return Invalid(text, "is not a quantity; write a number and a unit, such as 300Mi or 1.5Gi");
   }
+  if (std::abs(number) > 1e100) return Invalid(text, "is more than any machine has");
   for (const Suffix& suffix : kBinary) {
     if (unit == suffix.text) return number * suffix.factor;
   }

@@ -32,7 +32,6 @@ State StateOf(const std::string& health) {
   return health == "DRAINING" ? State::kDraining : State::kPending;
 }
 
-// A member is Unchecked here if it has no health of its own.
 void ReadEndpoint(const Json& item, std::vector<Member>& members) {
   for (const auto& [address_key, health_key] :
        {std::pair{"networkEndpoint.ipAddress", "healthState"},
@@ -49,12 +48,11 @@ void ReadEndpoint(const Json& item, std::vector<Member>& members) {
   }
 }
 
-absl::Status ErrorOf(const kube::HttpReply& reply) {
-  const Json json = kube::ParseJson(reply.body);
-  const std::string message = absl::StrCat("GCE answered ", reply.code, ": ",
-                                           Printable(kube::Text(json, "error.message"), 200));
+absl::Status ErrorOf(int code, const Json& json) {
+  const std::string message =
+      absl::StrCat("GCE answered ", code, ": ", Printable(kube::Text(json, "error.message"), 200));
   const bool quota =
-      reply.code == 429 || absl::c_any_of(kube::Items(json, "error.errors"), [](const Json& error) {
+      code == 429 || absl::c_any_of(kube::Items(json, "error.errors"), [](const Json& error) {
         return kube::Text(error, "reason") == "rateLimitExceeded";
       });
   return quota ? absl::ResourceExhaustedError(message) : absl::UnavailableError(message);
@@ -122,11 +120,9 @@ class Gce final : public Balancer {
       SPILLWAY_ASSIGN_OR_RETURN(const kube::HttpReply reply,
                                 Post(kube::WithQuery(url, "pageToken", next)));
       if (reply.code == 404 && page == 0) return absl::OkStatus();
-      if (reply.code != 200) return ErrorOf(reply);
-      const Json json = kube::ParseJson(reply.body);
-      if (!json.is_object()) return absl::DataLossError("GCE's reply is not a JSON object");
-      for (const Json& item : kube::Items(json, "items")) ReadEndpoint(item, members);
-      next = kube::Text(json, "nextPageToken");
+      SPILLWAY_ASSIGN_OR_RETURN(GcePage read, ReadGcePage(reply.code, reply.body));
+      absl::c_move(read.members, std::back_inserter(members));
+      next = std::move(read.next);
       if (next.empty()) return absl::OkStatus();
     }
     return absl::OutOfRangeError(absl::StrCat("GCE's list has over ", kMaxPages, " pages"));
@@ -182,6 +178,15 @@ class Gce final : public Balancer {
 };
 
 }  // namespace
+
+absl::StatusOr<GcePage> ReadGcePage(int code, absl::string_view body) {
+  const Json json = kube::ParseJson(body);
+  if (code != 200) return ErrorOf(code, json);
+  if (!json.is_object()) return absl::DataLossError("GCE's reply is not a JSON object");
+  GcePage page = {.next = kube::Text(json, "nextPageToken")};
+  for (const Json& item : kube::Items(json, "items")) ReadEndpoint(item, page.members);
+  return page;
+}
 
 std::unique_ptr<Balancer> NewGce(GceConfig config, absl::Duration timeout, std::stop_token stop,
                                  std::function<absl::Time()> now) {

@@ -12,6 +12,15 @@
 
 namespace spillway::balancer {
 
+struct GcePage {
+  // A member is Unchecked here if it has no health of its own.
+  std::vector<Member> members;
+  std::string next;  // Empty on the last page.
+};
+
+// One reply to listNetworkEndpoints. A quota error is ResourceExhausted.
+absl::StatusOr<GcePage> ReadGcePage(int code, absl::string_view body);
+
 // While it backs off from an error, it repeats that error without a call.
 std::unique_ptr<Balancer> NewGce(GceConfig config, absl::Duration timeout, std::stop_token stop,
                                  std::function<absl::Time()> now);

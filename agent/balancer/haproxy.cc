@@ -57,6 +57,11 @@ std::optional<std::vector<Row>> ReadTable(absl::string_view text, char separator
   return rows;
 }
 
+// Two such counts add up without overflow, and to zero only if both are.
+bool ReadCount(const std::string& text, int& count) {
+  return absl::SimpleAtoi(text, &count) && count >= 0 && count <= 1'000'000'000;
+}
+
 struct Statistics {
   std::string status;
   std::string check;
@@ -163,7 +168,7 @@ class Haproxy final : public Balancer {
     for (const Row& row : rows) {
       int open = 0;
       int queued = 0;
-      if (!absl::SimpleAtoi(row[4], &open) || !absl::SimpleAtoi(row[5], &queued)) {
+      if (!ReadCount(row[4], open) || !ReadCount(row[5], queued)) {
         return absl::DataLossError("HAProxy gave no connection count for " +
                                    Printable(row[1], 200));
       }

@@ -67,6 +67,7 @@ absl::StatusOr<HostPort> ParseHostPort(absl::string_view text) {
 }
 
 std::string CanonicalAddress(const std::string& text) {
+  if (text.find('\0') != std::string::npos) return "";
   const int family = IsIpv6(text) ? AF_INET6 : AF_INET;
   in6_addr binary = {};
   char printed[INET6_ADDRSTRLEN] = {};

@@ -29,8 +29,28 @@ using Done = std::function<void(Error, size_t)>;
 // For a handshake, a request to arrive, or a response to be taken. Longer than the 90 s for which
 // the API server keeps an idle connection, so that it never reuses one that we are closing.
 constexpr std::chrono::seconds kPatience(120);
+// Each connection may hold this much of a request, whatever the others hold.
+constexpr size_t kOwnBytes = 16 << 10;
+// What the parser may leave unread, as it does with a chunk's first line until that ends.
+constexpr size_t kBufferBytes = 16 << 10;
 
 class Session;
+
+// Counts each address's requests, a second at a time.
+class RequestCounter {
+ public:
+  int Count(const asio::ip::address& peer) {
+    if (const auto now = std::chrono::steady_clock::now(); now >= until_) {
+      counts_.clear();
+      until_ = now + std::chrono::seconds(1);
+    }
+    return ++counts_[peer];
+  }
+
+ private:
+  std::chrono::steady_clock::time_point until_;
+  std::map<asio::ip::address, int> counts_;
+};
 
 // Lets a Reply outlive the server.
 struct Mailbox {
@@ -43,6 +63,8 @@ struct Shared {
   HttpServer::Handler handler;
   std::shared_ptr<Mailbox> mailbox;
   std::set<std::shared_ptr<Session>> sessions;
+  size_t arriving_bytes = 0;
+  RequestCounter requests;
 };
 
 // Plain or TLS behind one type, so that Beast's templates are instantiated once.
@@ -99,6 +121,7 @@ class Session : public std::enable_shared_from_this<Session> {
     Error ignored;
     stream_.socket.close(ignored);
     timer_.cancel();
+    Hold(0);
     shared_.sessions.erase(shared_from_this());
   }
 
@@ -106,12 +129,43 @@ class Session : public std::enable_shared_from_this<Session> {
     Arm(kPatience);
     parser_.emplace();
     parser_->body_limit(shared_.options.max_body_bytes);
-    http::async_read(stream_, buffer_, *parser_,
-                     [self = shared_from_this()](Error error, size_t) { self->OnRead(error); });
+    parser_->eager(true);
+    ReadSome();
+  }
+
+  void ReadSome() {
+    http::async_read_some(
+        stream_, buffer_, *parser_,
+        [self = shared_from_this()](Error error, size_t) { self->OnPiece(error); });
+  }
+
+  void OnPiece(Error error) {
+    keep_alive_ = false;
+    Hold(parser_->get().body().size());
+    if (held_ > 0 && shared_.arriving_bytes > shared_.options.max_arriving_bytes) {
+      return Write({503, "too many large requests are arriving at once; try again\n"});
+    }
+    error || parser_->is_done() ? OnRead(error) : ReadSome();
+  }
+
+  // Sets this connection's part of what is arriving.
+  void Hold(size_t body_bytes) {
+    shared_.arriving_bytes -= held_;
+    held_ = body_bytes - std::min(body_bytes, kOwnBytes);
+    shared_.arriving_bytes += held_;
+  }
+
+  bool Flooding() {
+    const int limit = shared_.options.max_requests_per_second;
+    Error ignored;
+    return limit > 0 &&
+           shared_.requests.Count(stream_.socket.remote_endpoint(ignored).address()) > limit;
   }
 
   void OnRead(Error error) {
-    keep_alive_ = !error && parser_->keep_alive();
+    if (error == http::error::header_limit || error == http::error::buffer_overflow) {
+      return Write({431, "the headers, or the line before a chunk, are too long\n"});
+    }
     if (error == http::error::body_limit) {
       return Write({413, absl::StrCat("the body is longer than ", shared_.options.max_body_bytes,
                                       " bytes\n")});
@@ -121,6 +175,12 @@ class Session : public std::enable_shared_from_this<Session> {
       return Write({400, absl::StrCat("malformed request: ", error.message(), "\n")});
     }
     if (error) return Close();
+    if (Flooding()) {
+      return Write({429, absl::StrCat("over ", shared_.options.max_requests_per_second,
+                                      " requests a second from this address\n")});
+    }
+    keep_alive_ = parser_->keep_alive();
+    Hold(0);
     Arm(kPatience);
     shared_.handler(TakeRequest(),
                     [mailbox = shared_.mailbox, weak = weak_from_this()](HttpResponse response) {
@@ -147,6 +207,8 @@ class Session : public std::enable_shared_from_this<Session> {
   }
 
   void Write(const HttpResponse& response) {
+    parser_.reset();
+    Hold(0);
     keep_alive_ &= !response.close;
     output_ = absl::StrCat("HTTP/1.1 ", response.code, " ",
                            std::string(http::obsolete_reason(http::int_to_status(response.code))),
@@ -164,7 +226,8 @@ class Session : public std::enable_shared_from_this<Session> {
 
   // Closing with unread input resets the connection, and the client may then miss our refusal.
   void Discard() {
-    stream_.socket.async_read_some(buffer_.prepare(16 << 10),
+    buffer_.clear();
+    stream_.socket.async_read_some(buffer_.prepare(kBufferBytes),
                                    Done([self = shared_from_this()](Error error, size_t) {
                                      error ? self->Close() : self->Discard();
                                    }));
@@ -173,9 +236,10 @@ class Session : public std::enable_shared_from_this<Session> {
   Shared& shared_;
   Stream stream_;
   asio::steady_timer timer_;
-  boost::beast::flat_buffer buffer_;
+  boost::beast::flat_buffer buffer_{kBufferBytes};
   std::optional<http::request_parser<http::string_body>> parser_;
   std::string output_;
+  size_t held_ = 0;
   bool keep_alive_ = false;
 };
 

@@ -45,6 +45,11 @@ class HttpServer {
     size_t max_body_bytes = 64 << 10;
     // Further connections are closed at once.
     size_t max_connections = 1024;
+    // What all the requests that are still arriving may hold together, beyond 16 KiB each. The one
+    // that goes over gets 503.
+    size_t max_arriving_bytes = 64 << 20;
+    // From one address; further ones get 429. Zero: no limit.
+    int max_requests_per_second = 0;
   };
 
   static absl::StatusOr<std::unique_ptr<HttpServer>> Start(const Options& options, Handler handler);

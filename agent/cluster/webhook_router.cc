@@ -1,6 +1,7 @@
 #include "agent/cluster/webhook_router.h"
 
 #include <absl/strings/escaping.h>
+#include <absl/strings/str_cat.h>
 #include <absl/time/clock.h>
 #include <openssl/crypto.h>
 
@@ -8,6 +9,7 @@
 #include <set>
 
 #include "agent/kube/codec.h"
+#include "agent/kube/json_shape.h"
 #include "sdk/loop.h"
 
 namespace spillway::cluster {
@@ -16,6 +18,9 @@ namespace {
 using kube::Json;
 
 constexpr char kApiVersion[] = "admission.k8s.io/v1";
+// Three bytes of text can take this many once parsed.
+constexpr size_t kBytesAValue = 100;
+constexpr size_t kMaxReviewValues = 500'000;
 constexpr Metric kReviews = {"spillway_webhook_reviews_total",
                              "Admission reviews, by webhook and outcome."};
 constexpr Metric kLatency = {"spillway_webhook_review_seconds",
@@ -67,22 +72,36 @@ std::pair<std::string, module::Webhook> WebhookRouter::Find(const std::string& p
   return {};
 }
 
+bool WebhookRouter::Open(size_t bytes) {
+  const absl::MutexLock lock(&mutex_);
+  if (open_bytes_ + bytes > max_open_bytes_) return false;
+  open_bytes_ += bytes;
+  return true;
+}
+
 void WebhookRouter::Handle(const HttpRequest& request, const HttpServer::Reply& reply) {
   const absl::Time began = SteadyNow();
   const auto [key, webhook] = Find(request.path);
   if (!webhook) return reply({404, "no webhook has this path\n"});
   if (request.method != "POST") return reply({405, "POST an AdmissionReview\n"});
+  const auto refuse = [&, name = key](const std::string& why) {
+    metrics_.Count(kReviews, {{"webhook", name}, {"outcome", "malformed"}});
+    reply({400, why});
+  };
+  const size_t values = kube::MeasureJson(request.body).values;
+  if (values > kMaxReviewValues) {
+    return refuse(absl::StrCat("an AdmissionReview may hold ", kMaxReviewValues, " values\n"));
+  }
   const auto review = std::make_shared<const Json>(kube::ParseJson(request.body));
   const Json& json = kube::At(*review, "request");
   const std::string uid = kube::Text(json, "uid");
   if (kube::Text(*review, "apiVersion") != kApiVersion || uid.empty()) {
-    metrics_.Count(kReviews, {{"webhook", key}, {"outcome", "malformed"}});
-    return reply(
-        {400, "the body is not an admission.k8s.io/v1 AdmissionReview with a request.uid\n"});
+    return refuse("the body is not an admission.k8s.io/v1 AdmissionReview with a request.uid\n");
   }
-  {
-    const absl::MutexLock lock(&mutex_);
-    ++open_;
+  const size_t bytes = request.body.size() + values * kBytesAValue;
+  if (!Open(bytes)) {
+    metrics_.Count(kReviews, {{"webhook", key}, {"outcome", "overloaded"}});
+    return reply({503, "too many reviews await an answer; try again\n"});
   }
   webhook(
       {.operation = kube::Text(json, "operation"),
@@ -91,12 +110,12 @@ void WebhookRouter::Handle(const HttpRequest& request, const HttpServer::Reply& 
        .user = kube::Text(json, "userInfo.username"),
        .dry_run = kube::Flag(json, "dryRun"),
        .json = {review, &json}},
-      [this, reply, uid, began, name = key](const module::AdmissionAnswer& answer) {
+      [this, reply, uid, began, bytes, name = key](const module::AdmissionAnswer& answer) {
         reply({.body = Review(uid, answer), .content_type = kube::kJson, .close = closing_});
         metrics_.Count(kReviews, {{"webhook", name}, {"outcome", Outcome(answer)}});
         metrics_.Observe(kLatency, {{"webhook", name}}, absl::ToDoubleSeconds(SteadyNow() - began));
         const absl::MutexLock lock(&mutex_);
-        --open_;
+        open_bytes_ -= bytes;
         last_answer_ = SteadyNow();
       });
 }
@@ -107,7 +126,7 @@ void WebhookRouter::AwaitQuiet(absl::Duration quiet, absl::Duration limit) {
   while (SteadyNow() < began + limit) {
     absl::SleepFor(absl::Milliseconds(20));
     const absl::MutexLock lock(&mutex_);
-    if (open_ == 0 && SteadyNow() >= std::max(began, last_answer_) + quiet) return;
+    if (open_bytes_ == 0 && SteadyNow() >= std::max(began, last_answer_) + quiet) return;
   }
 }
 

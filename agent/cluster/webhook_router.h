@@ -25,7 +25,9 @@ inline std::string SecretPath(const std::string& token, const std::string& name)
 // Thread-safe. It must outlive every answer.
 class WebhookRouter {
  public:
-  explicit WebhookRouter(Metrics& metrics) : metrics_(metrics) {}
+  // The reviews that await an answer may take about `max_open_bytes` of memory; one more gets 503.
+  explicit WebhookRouter(Metrics& metrics, size_t max_open_bytes = 512 << 20)
+      : metrics_(metrics), max_open_bytes_(max_open_bytes) {}
 
   // `key` is a path, or a name that is served only at SecretPath.
   void Add(const std::string& key, module::Webhook webhook);
@@ -38,13 +40,16 @@ class WebhookRouter {
  private:
   // The webhook is null if there is none.
   std::pair<std::string, module::Webhook> Find(const std::string& path);
+  // False if there is no room for the review.
+  bool Open(size_t bytes);
 
   Metrics& metrics_;
+  const size_t max_open_bytes_;
   std::atomic<bool> closing_ = false;
   absl::Mutex mutex_;
   std::map<std::string, module::Webhook> webhooks_ ABSL_GUARDED_BY(mutex_);
   std::string token_ ABSL_GUARDED_BY(mutex_);
-  int open_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t open_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   absl::Time last_answer_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
 };
 

@@ -256,8 +256,8 @@ class Loader {
 // Leaves out editors' backups and the ..data links of a mounted ConfigMap.
 bool IsHostFile(const std::string& name) {
   return !absl::StartsWith(name, ".") &&
-         (absl::EndsWith(name, ".yaml") || absl::EndsWith(name, ".yml") ||
-          absl::EndsWith(name, ".json"));
+         (absl::EndsWithIgnoreCase(name, ".yaml") || absl::EndsWithIgnoreCase(name, ".yml") ||
+          absl::EndsWithIgnoreCase(name, ".json"));
 }
 
 absl::StatusOr<Snapshot> ConfigOrStatus(Loaded loaded) {

@@ -288,9 +288,9 @@ class TreeBuilder {
   size_t bytes_ = 0;
 };
 
-absl::Status TooLarge(absl::string_view file) {
-  return absl::InvalidArgumentError(absl::StrCat(
-      file, ": larger than the limit of ", kMaxFileBytes >> 20, " MiB; is it the right file?"));
+absl::Status TooLarge(absl::string_view file, size_t limit) {
+  return absl::InvalidArgumentError(absl::StrCat(file, ": larger than the limit of ", limit >> 20,
+                                                 " MiB; is it the right file?"));
 }
 
 }  // namespace
@@ -303,8 +303,9 @@ const YamlNode* YamlNode::Find(absl::string_view name) const {
   return nullptr;
 }
 
-absl::StatusOr<std::vector<YamlNode>> ParseYaml(absl::string_view text, absl::string_view file) {
-  if (text.size() > kMaxFileBytes) return TooLarge(file);
+absl::StatusOr<std::vector<YamlNode>> ParseYaml(absl::string_view text, absl::string_view file,
+                                                size_t max_bytes) {
+  if (text.size() > max_bytes) return TooLarge(file, max_bytes);
   SPILLWAY_RETURN_IF_ERROR(CheckEncoding(text, file));
   return TreeBuilder(WithSurrogatesJoined(WithoutByteOrderMarks(text)), file).Build();
 }
@@ -323,7 +324,7 @@ absl::StatusOr<std::string> ReadSourceFile(const std::string& path) {
       return ErrnoStatus(path);
     }
   }
-  return TooLarge(path);
+  return TooLarge(path, kMaxFileBytes);
 }
 
 }  // namespace spillway::config

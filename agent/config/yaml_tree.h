@@ -33,7 +33,8 @@ struct YamlNode {
 
 // Parses the documents in `text`, leaving out empty ones. Accepts JSON, CRLF and a UTF-8
 // byte-order mark. An error starts with "FILE:LINE: " and names the cause.
-absl::StatusOr<std::vector<YamlNode>> ParseYaml(absl::string_view text, absl::string_view file);
+absl::StatusOr<std::vector<YamlNode>> ParseYaml(absl::string_view text, absl::string_view file,
+                                                size_t max_bytes = kMaxFileBytes);
 
 // Reads a file or a pipe, of at most kMaxFileBytes.
 absl::StatusOr<std::string> ReadSourceFile(const std::string& path);

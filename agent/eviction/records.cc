@@ -130,13 +130,17 @@ std::string ToJsonLine(const pb::Record& record) {
 }
 
 std::optional<pb::Record> ParseRecordLine(absl::string_view line) {
-  const size_t start = line.find('{');
-  if (start == absl::string_view::npos) return std::nullopt;
-  kube::Json json = kube::ParseJson(line.substr(start));
+  const auto parse = [](absl::string_view text) {
+    return kube::ParseJson(absl::ClippedSubstr(text, text.find('{')));
+  };
+  kube::Json json = parse(line);
   // Collectors wrap a container's line in JSON of their own.
-  for (const char* key : {"log", "message"}) {
-    if (const std::string inner = kube::Text(json, key); !inner.empty())
-      return ParseRecordLine(inner);
+  constexpr int kMostWrappers = 4;
+  for (int i = 0; i < kMostWrappers; ++i) {
+    std::string inner = kube::Text(json, "log");
+    if (inner.empty()) inner = kube::Text(json, "message");
+    if (inner.empty()) break;
+    json = parse(inner);
   }
   if (json.contains("record")) json = kube::Json(json["record"]);
   google::protobuf::util::JsonParseOptions options;

@@ -1,1 +1,1 @@
-spillway_library(DEPS agent_base proto_k8s CURL::libcurl yaml-cpp nlohmann_json::nlohmann_json)
+spillway_library(DEPS agent_config proto_k8s CURL::libcurl nlohmann_json::nlohmann_json)

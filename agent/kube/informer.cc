@@ -13,6 +13,7 @@ namespace spillway::kube {
 namespace {
 
 constexpr std::size_t kMaxEventBytes = 16 << 20;
+constexpr int kMaxPages = 10'000;
 constexpr Backoff kRetry{absl::Milliseconds(100), absl::Seconds(5), 0.5};
 constexpr Backoff kMissingKindRetry{absl::Milliseconds(100), absl::Seconds(30), 0.5};
 // Jitter spreads a fleet's reconnections.
@@ -85,7 +86,7 @@ Request Select(const Query& query, const Decoder& decoder, const std::stop_token
 absl::StatusOr<Page> ListPages(Client& client, const Query& query, const Decoder& decoder,
                                const std::stop_token& stop) {
   Page all;
-  do {
+  for (int pages = 0; pages < kMaxPages; ++pages) {
     Request request = Select(query, decoder, stop);
     if (query.page_size > 0)
       request.path = WithQuery(request.path, "limit", std::to_string(query.page_size));
@@ -104,8 +105,9 @@ absl::StatusOr<Page> ListPages(Client& client, const Query& query, const Decoder
     absl::c_move(page->items, std::back_inserter(all.items));
     all.resource_version = page->resource_version;
     all.next = page->next;
-  } while (!all.next.empty());
-  return all;
+    if (all.next.empty()) return all;
+  }
+  return absl::DataLossError(absl::StrCat("the list has over ", kMaxPages, " pages"));
 }
 
 class Reflector {

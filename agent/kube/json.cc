@@ -4,33 +4,18 @@
 
 #include <nlohmann/json.hpp>
 
+#include "agent/kube/json_shape.h"
+
 namespace spillway::kube {
 namespace {
 
 // Copying and printing JSON recurse, so depth must be bounded before either.
-bool TooDeep(absl::string_view text) {
-  constexpr int kMaxDepth = 100;
-  int depth = 0;
-  bool quoted = false;
-  for (std::size_t i = 0; i < text.size() && depth <= kMaxDepth; ++i) {
-    const char c = text[i];
-    if (c == '"') {
-      quoted = !quoted;
-    } else if (quoted) {
-      if (c == '\\') ++i;
-    } else if (c == '[' || c == '{') {
-      ++depth;
-    } else if (c == ']' || c == '}') {
-      --depth;
-    }
-  }
-  return depth > kMaxDepth;
-}
+constexpr int kMaxDepth = 100;
 
 }  // namespace
 
 Json ParseJson(absl::string_view text) {
-  if (TooDeep(text)) return nullptr;
+  if (MeasureJson(text).depth > kMaxDepth) return nullptr;
   Json json = Json::parse(text.begin(), text.end(), nullptr, /*allow_exceptions=*/false);
   if (json.is_discarded()) return nullptr;
   return json;

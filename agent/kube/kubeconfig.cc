@@ -4,25 +4,49 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_format.h>
-#include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
-#include <yaml-cpp/yaml.h>
 
 #include <cstdlib>
 #include <filesystem>
+
+#include "agent/base/text.h"
+#include "agent/config/yaml_tree.h"
+#include "sdk/status_macros.h"
 
 namespace spillway::kube {
 namespace {
 
 namespace fs = std::filesystem;
 
-// A cluster, user or context, with the file that its relative paths start from.
+using config::YamlNode;
+
+// Some hundreds of clusters, each with its certificates.
+constexpr size_t kMaxKubeconfigBytes = 4 << 20;
+
+// A part of a kubeconfig, with the file that its relative paths start from. What is missing, or of
+// the wrong type, reads as empty.
 struct Entry {
-  YAML::Node node;
+  const YamlNode* node;
   std::string file;
 
+  Entry At(const std::string& key) const {
+    const YamlNode* child = node ? node->Find(key) : nullptr;
+    return {child && child->kind != YamlNode::Kind::kNull ? child : nullptr, file};
+  }
+  std::vector<Entry> Items(const std::string& key) const {
+    std::vector<Entry> items;
+    if (const YamlNode* list = At(key).node; list && list->kind == YamlNode::Kind::kList) {
+      for (const YamlNode& item : list->children) items.push_back({&item, file});
+    }
+    return items;
+  }
   std::string Text(const std::string& key) const {
-    return node[key] && !node[key].IsNull() ? node[key].as<std::string>() : "";
+    const YamlNode* value = At(key).node;
+    return value ? value->text : "";
+  }
+  bool Flag(const std::string& key) const {
+    const std::string text = absl::AsciiStrToLower(Text(key));
+    return text == "true" || text == "yes" || text == "y" || text == "on";
   }
   std::string Path(const std::string& key) const {
     const std::string path = Text(key);
@@ -42,13 +66,13 @@ std::string Env(const char* name) {
 absl::StatusOr<Entry> Find(const std::vector<Entry>& files, const std::string& kind,
                            const std::string& name) {
   for (const Entry& file : files) {
-    for (const YAML::Node& item : file.node[kind + "s"]) {
-      if (item["name"].as<std::string>("") != name) continue;
-      return Entry{item[kind] ? item[kind] : YAML::Node(YAML::NodeType::Map), file.file};
+    for (const Entry& item : file.Items(kind + "s")) {
+      if (item.Text("name") == name) return item.At(kind);
     }
   }
-  return absl::InvalidArgumentError(absl::StrFormat(
-      "%s: no %s is named '%s'; see kubectl config view", files.front().file, kind, name));
+  return absl::InvalidArgumentError(
+      absl::StrFormat("%s: no %s is named '%s'; see kubectl config view", files.front().file, kind,
+                      Printable(name, 256)));
 }
 
 absl::Status ReadCluster(const Entry& cluster, Credentials& out) {
@@ -60,7 +84,7 @@ absl::Status ReadCluster(const Entry& cluster, Credentials& out) {
   }
   out.proxy = cluster.Text("proxy-url");
   out.tls.server_name = cluster.Text("tls-server-name");
-  out.tls.skip_verify = cluster.node["insecure-skip-tls-verify"].as<bool>(false);
+  out.tls.skip_verify = cluster.Flag("insecure-skip-tls-verify");
   if (auto status = cluster.Decode("certificate-authority-data", out.tls.ca); !status.ok()) {
     return status;
   }
@@ -78,17 +102,17 @@ ExecPlugin ReadExec(const Entry& exec) {
   plugin.api_version = exec.Text("apiVersion");
   const bool on_path = exec.Text("command").find('/') == std::string::npos;
   plugin.argv.push_back(on_path ? exec.Text("command") : exec.Path("command"));
-  for (const YAML::Node& arg : exec.node["args"]) plugin.argv.push_back(arg.as<std::string>());
-  for (const YAML::Node& env : exec.node["env"]) {
-    plugin.env.push_back(env["name"].as<std::string>() + "=" + env["value"].as<std::string>());
+  for (const Entry& arg : exec.Items("args")) plugin.argv.push_back(arg.node->text);
+  for (const Entry& env : exec.Items("env")) {
+    plugin.env.push_back(env.Text("name") + "=" + env.Text("value"));
   }
   plugin.install_hint = exec.Text("installHint");
-  plugin.provide_cluster_info = exec.node["provideClusterInfo"].as<bool>(false);
+  plugin.provide_cluster_info = exec.Flag("provideClusterInfo");
   return plugin;
 }
 
 absl::Status ReadUser(const Entry& user, Credentials& out) {
-  if (user.node["auth-provider"] || user.node["password"]) {
+  if (user.At("auth-provider").node || user.At("password").node) {
     return absl::InvalidArgumentError(absl::StrFormat(
         "%s: auth-provider and password are not supported; use exec, a token or a certificate",
         user.file));
@@ -99,12 +123,12 @@ absl::Status ReadUser(const Entry& user, Credentials& out) {
   status.Update(user.Decode("client-key-data", out.tls.key));
   if (out.tls.certificate.empty()) out.certificate_file = user.Path("client-certificate");
   if (out.tls.key.empty()) out.key_file = user.Path("client-key");
-  if (user.node["exec"]) out.exec = ReadExec({user.node["exec"], user.file});
+  if (user.At("exec").node) out.exec = ReadExec(user.At("exec"));
   if (!user.Text("as").empty()) {
     out.impersonation_headers.push_back("Impersonate-User: " + user.Text("as"));
   }
-  for (const YAML::Node& group : user.node["as-groups"]) {
-    out.impersonation_headers.push_back("Impersonate-Group: " + group.as<std::string>());
+  for (const Entry& group : user.Items("as-groups")) {
+    out.impersonation_headers.push_back("Impersonate-Group: " + group.node->text);
   }
   return status;
 }
@@ -137,23 +161,15 @@ absl::StatusOr<Credentials> ReadContext(const std::vector<Entry>& files, std::st
 absl::StatusOr<Credentials> LoadFiles(const std::vector<std::string>& paths,
                                       const std::string& context) {
   if (paths.empty()) return absl::NotFoundError("no file that KUBECONFIG names exists");
-  std::string reading;
-  try {
-    std::vector<Entry> files;
-    for (const std::string& path : paths) {
-      reading = path;
-      const absl::StatusOr<std::string> text = ReadCredentialsFile(path);
-      if (!text.ok()) return text.status();
-      files.push_back({YAML::Load(*text), path});
-    }
-    reading = absl::StrJoin(paths, ":");
-    return ReadContext(files, context);
-  } catch (const YAML::Exception& error) {
-    // The library's own message may quote the file, which holds secrets.
-    return absl::InvalidArgumentError(
-        absl::StrFormat("%s: line %d: not a valid kubeconfig; see kubectl config view", reading,
-                        std::max(error.mark.line, 0) + 1));
+  std::vector<std::vector<YamlNode>> documents(paths.size());
+  std::vector<Entry> files;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    SPILLWAY_ASSIGN_OR_RETURN(const std::string text, ReadCredentialsFile(paths[i]));
+    // Its errors quote no value, and so no secret.
+    SPILLWAY_ASSIGN_OR_RETURN(documents[i], config::ParseYaml(text, paths[i], kMaxKubeconfigBytes));
+    files.push_back({documents[i].empty() ? nullptr : documents[i].data(), paths[i]});
   }
+  return ReadContext(files, context);
 }
 
 }  // namespace

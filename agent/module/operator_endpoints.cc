@@ -42,12 +42,13 @@ class Endpoints final : public OperatorEndpoints, public pb::Admin::Service {
     }
     SPILLWAY_ASSIGN_OR_RETURN(admin_, rpc::UnixServer::Start(options_.admin_socket, services));
     if (options_.http_address.empty()) return absl::OkStatus();
-    SPILLWAY_ASSIGN_OR_RETURN(
-        http_,
-        HttpServer::Start({.address = options_.http_address, .max_connections = 64},
-                          [this](const HttpRequest& request, const HttpServer::Reply& reply) {
-                            reply(Answer(request.path));
-                          }));
+    SPILLWAY_ASSIGN_OR_RETURN(http_, HttpServer::Start({.address = options_.http_address,
+                                                        .max_connections = 64,
+                                                        .max_requests_per_second = 1000},
+                                                       [this](const HttpRequest& request,
+                                                              const HttpServer::Reply& reply) {
+                                                         reply(Answer(request.path));
+                                                       }));
     return absl::OkStatus();
   }
 

@@ -1,6 +1,6 @@
 #include "agent/traffic/connections.h"
 
-#include <absl/algorithm/container.h>
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
@@ -56,6 +56,8 @@ absl::StatusOr<std::vector<std::string>> ParsePeers(absl::string_view table,
   const size_t header = table.find('\n');
   if (!absl::EndsWith(table, "\n") || !absl::StrContains(table.substr(0, header), "local_address"))
     return malformed;
+  // A pod's owner can make both the table and `ports` long.
+  const absl::flat_hash_set<int> wanted(ports.begin(), ports.end());
   std::vector<std::string> peers;
   for (const absl::string_view line :
        absl::StrSplit(table.substr(header), '\n', absl::SkipEmpty())) {
@@ -65,7 +67,7 @@ absl::StatusOr<std::vector<std::string>> ParsePeers(absl::string_view table,
     const auto local = ParseEndpoint(fields[1]);
     const auto peer = ParseEndpoint(fields[2]);
     if (!local || !peer) return malformed;
-    if (absl::c_linear_search(ports, local->port)) peers.push_back(peer->ToString());
+    if (wanted.contains(local->port)) peers.push_back(peer->ToString());
   }
   return peers;
 }

@@ -18,11 +18,18 @@ using balancer::Group;
 using balancer::Kind;
 using kube::Json;
 
+// Each costs calls to the balancer at every poll, and a namespace's users write them.
+constexpr size_t kMaxGroups = 256;
+constexpr size_t kMaxZones = 64;
+
 // Groups, each with the index of its port.
 using Assignments = std::vector<std::pair<size_t, Group>>;
 
 absl::Status Assign(const std::vector<ServicePort>& ports, absl::string_view port, Group group,
                     Assignments& out) {
+  if (out.size() == kMaxGroups) {
+    return absl::InvalidArgumentError(absl::StrCat("it names over ", kMaxGroups, " groups"));
+  }
   if (!balancer::IsSafeName(group.id)) {
     return absl::InvalidArgumentError(absl::StrCat(
         "\"", Printable(group.id, 80), "\" is not a name; use letters, digits and _ . : - only"));
@@ -64,6 +71,9 @@ absl::StatusOr<Assignments> ReadNegs(const std::string& text,
   for (const Json& zone : kube::Items(json, "zones")) {
     if (!zone.is_string() || !balancer::IsSafeName(zone.get<std::string>())) {
       return absl::InvalidArgumentError("a zone is not a name");
+    }
+    if (zones.size() == kMaxZones) {
+      return absl::InvalidArgumentError(absl::StrCat("it lists over ", kMaxZones, " zones"));
     }
     zones.push_back(zone);
   }

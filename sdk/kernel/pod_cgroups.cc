@@ -53,6 +53,10 @@ std::string FindPodCgroup(const Source& source, const std::string& pods_root, co
 }
 
 absl::StatusOr<std::string> NormalCgroup(const Mounts& mounts, absl::string_view written) {
+  // The kernel would stop reading there, and so at a cgroup that was not checked.
+  if (absl::StrContains(written, '\0')) {
+    return absl::InvalidArgumentError("a cgroup's path may not hold a zero byte");
+  }
   std::string path = absl::StrCat(absl::StripAsciiWhitespace(written), "/");
   if (absl::StartsWith(path, mounts.memory + "/")) path.erase(0, mounts.memory.size());
   std::string cgroup;

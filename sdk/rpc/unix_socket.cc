@@ -19,6 +19,9 @@
 namespace spillway::rpc {
 namespace {
 
+// A call takes a thread, and a stream keeps it. One more is refused with RESOURCE_EXHAUSTED.
+constexpr int kMaxThreads = 64;
+
 // gRPC reads a target as a URI.
 std::string Target(const std::string& path) {
   return absl::StrCat(
@@ -72,6 +75,7 @@ absl::StatusOr<std::unique_ptr<UnixServer>> UnixServer::Start(
   grpc::ServerBuilder builder;
   builder.AddListeningPort(Target(hidden), grpc::InsecureServerCredentials());
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
+  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxThreads));
   for (grpc::Service* service : services) builder.RegisterService(service);
   std::unique_ptr<UnixServer> result(new UnixServer);
   result->server_ = builder.BuildAndStart();

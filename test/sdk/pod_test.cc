@@ -40,5 +40,15 @@ TEST(PodJson, SurvivesARoundTripAndNamesABadField) {
       testing::HasSubstr("spec.containers[0].resources.requests[memory]"));
 }
 
+TEST(PodJson, DeepNestingIsRefusedOrSkippedWithoutRecursion) {
+  const auto read = [](const std::string& before, const std::string& after) {
+    const std::string deep = std::string(100'000, '[') + std::string(100'000, ']');
+    return test::ErrorOf(PodsFromJson(nlohmann::json::parse(before + deep + after)));
+  };
+  EXPECT_EQ(read(R"({"items": [{"unknown": )", "}]}"), "OK");
+  EXPECT_THAT(read(R"({"spec": {"overhead": {"memory": )", "}}}"),
+              testing::HasSubstr("spec.overhead[memory]: must be"));
+}
+
 }  // namespace
 }  // namespace spillway

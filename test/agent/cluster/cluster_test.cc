@@ -138,6 +138,34 @@ TEST_F(Router, ServesANamedWebhookOnlyAtItsSecretPath) {
   EXPECT_THAT(metrics_.Render(), ::testing::Not(::testing::HasSubstr("abc")));
 }
 
+TEST_F(Router, RefusesAReviewOfTooManyValues) {
+  std::string body = R"({"apiVersion":"admission.k8s.io/v1","request":{"uid":"r"},"x":[0)";
+  for (int i = 0; i < 500'000; ++i) body += ",0";
+  const HttpResponse response = Post(body + "]}");
+  EXPECT_EQ(response.code, 400);
+  EXPECT_THAT(response.body, ::testing::HasSubstr("500000 values"));
+}
+
+TEST_F(Router, RefusesAReviewWhileThoseThatWaitFillItsMemory) {
+  WebhookRouter small(metrics_, /*max_open_bytes=*/1000);
+  std::vector<module::Answer> waiting;
+  small.Add("/", [&](const module::Admission&, const module::Answer& answer) {
+    waiting.push_back(answer);
+  });
+  std::vector<int> codes;
+  const auto post = [&] {
+    small.Handle({.method = "POST",
+                  .path = "/",
+                  .body = R"({"apiVersion":"admission.k8s.io/v1","request":{"uid":"r"}})"},
+                 [&](const HttpResponse& response) { codes.push_back(response.code); });
+  };
+  for (int i = 0; i < 3; ++i) post();
+  waiting.at(0)({});
+  post();
+  EXPECT_THAT(codes, ::testing::ElementsAre(503, 200));
+  EXPECT_EQ(waiting.size(), 3);
+}
+
 TEST_F(Router, RefusesWhatIsNotAReview) {
   for (const std::string& body :
        {std::string(), std::string("{"), std::string("[1]"), std::string(1 << 20, '['),

@@ -120,6 +120,12 @@ TEST(Loader, LaterMatchesOverrideEarlierOnesAndHostFilesOverrideAll) {
             GiB(5));
 }
 
+TEST(Loader, AHostFilesExtensionMayBeInAnyCase) {
+  const test::TempDir dir;
+  for (const char* name : {"a.YAML", "b.Yml", "c.JSON", "d.yaml.bak"}) dir.Write(name, "");
+  EXPECT_EQ(ReadSources("", dir.path()).value().host_files.size(), 3);
+}
+
 TEST(Loader, OverrideReplacesListsAndMergesMaps) {
   const Loaded loaded = Load({{"f", kFleet}}, {"node1", {{"pool", "batch"}, {"gpu", "true"}}});
   EXPECT_THAT(loaded.matched, ElementsAre(0, 1));

@@ -80,6 +80,14 @@ TEST(Records, ThatWereReformattedAreAnErrorAndNotAnEmptyHistory) {
   EXPECT_OK(ReadRecords(dir.Write("log", "a quiet agent's log\n"), {}));
 }
 
+TEST(Records, AreNotSoughtUnderMoreThanFourWrappers) {
+  std::string line = ToJsonLine(On("a"));
+  for (int wrappers = 1; wrappers <= 5; ++wrappers) {
+    line = nlohmann::json({{"log", line}}).dump();
+    EXPECT_EQ(ParseRecordLine(line).has_value(), wrappers <= 4) << wrappers;
+  }
+}
+
 class Spells : public testing::Test {
  protected:
   void Report(sdk::Level level, int oom_kills = 0) {

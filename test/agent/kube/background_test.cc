@@ -81,6 +81,27 @@ TEST(ListAll, AsksForTheWholeListWhenItsContinueTokenExpires) {
   EXPECT_THAT(*listed, ElementsAre(testing::Pointee(std::string("b1"))));
 }
 
+TEST(ListAll, GivesUpOnAListWithNoEnd) {
+  int pages = 0;
+  const Response endless = List(5, {}, "more");
+  FakeClient client([&](const Request&) { return ++pages < 20'000 ? endless : List(5, {}); });
+  EXPECT_THAT(test::ErrorOf(ListAll(client, {.resource = kNodes}, Uids())),
+              testing::HasSubstr("over 10000 pages"));
+}
+
+TEST(Informer, RefusesAnEventOfOver16MiB) {
+  FakeClient client([&](const Request& request) {
+    if (!request.on_data) return List(5, {});
+    const std::string piece(1 << 20, ' ');
+    for (int i = 0; i < 17; ++i) {
+      if (!request.on_data(piece)) return test::Ok();
+    }
+    return test::Hang(request);
+  });
+  const Informer<std::string> informer(client, {.resource = kNodes}, Uids());
+  EXPECT_TRUE(Eventually([&] { return informer.health().message() == "an event is over 16 MiB"; }));
+}
+
 TEST(Informer, AReplyThatIsNoListEmptiesNothing) {
   std::atomic<int> lists = 0;
   FakeClient client([&](const Request& request) {

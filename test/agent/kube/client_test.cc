@@ -180,6 +180,15 @@ TEST(Credentials, ABadKubeconfigIsNamedButNotQuoted) {
   }
 }
 
+TEST(Credentials, AKubeconfigMayBeLargeButNoAliasBomb) {
+  const test::TempDir dir;
+  const std::string anchor = "large: &large " + std::string(2 << 20, 'x') + "\n";
+  EXPECT_OK(LoadKubeconfig({dir.Write("config", anchor + Kubeconfig("{token: t}"))}));
+  const std::string bomb = Kubeconfig("{as-groups: [*large, *large, *large, *large]}");
+  EXPECT_THAT(test::ErrorOf(LoadKubeconfig({dir.Write("config", anchor + bomb)})),
+              HasSubstr("use fewer aliases"));
+}
+
 TEST(Credentials, ARotatedTokenIsPickedUp) {
   const test::TempDir dir;
   dir.Write("token", "one\n");

@@ -55,6 +55,17 @@ TEST(Service, ABadAnnotationGivesNoGroupAndSaysWhy) {
   }
 }
 
+TEST(Service, AnAnnotationWithTooManyGroupsOrZonesIsIgnored) {
+  std::string backends = "b";
+  std::string zones = R"({"network_endpoint_groups":{"80":"neg"},"zones":["z")";
+  for (int i = 1; i < 256; ++i) absl::StrAppend(&backends, ",b", i);
+  for (int i = 1; i < 65; ++i) absl::StrAppend(&zones, ",\"z", i, "\"");
+  EXPECT_EQ(Backed(backends)->problem, "");
+  EXPECT_THAT(Backed(backends + ",last")->problem, HasSubstr("over 256 groups"));
+  EXPECT_THAT(test::WebService({}, {{kNegAnnotation, zones + "]}"}})->problem,
+              HasSubstr("over 64 zones"));
+}
+
 Plan PlanOf(const Pod& pod, const ServicePtr& service = Backed(),
             const ReadinessConfig& config = {}) {
   Plan plan;

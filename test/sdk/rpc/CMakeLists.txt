@@ -1,0 +1,1 @@
+spillway_test(DEPS sdk_rpc proto_plugin)
