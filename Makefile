@@ -1,8 +1,9 @@
 # Thin entry points. CMake does the building and scripts/ the rest.
 BUILD ?= build
 PREFIX ?= /usr/local
+FUZZ_SECONDS ?= 30
 
-.PHONY: build configure demo test test-bare soak bench image package install lint docs clean
+.PHONY: build configure demo test test-bare sanitize fuzz soak bench image package install lint docs clean
 
 build: configure
 	cmake --build $(BUILD) --target spillway
@@ -19,6 +20,12 @@ test: configure
 
 test-bare:
 	@test/bare/run.sh $(BARE)
+
+sanitize:
+	@scripts/sanitize.sh $(BUILD) $(ONLY)
+
+fuzz: configure
+	@scripts/fuzz.sh $(BUILD) $(FUZZ_SECONDS) $(ONLY)
 
 soak: configure
 	@scripts/soak.sh $(BUILD) "$(FAULTS)" "$(SEED)"
@@ -43,4 +50,4 @@ docs: build
 	scripts/docs.sh
 
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) $(BUILD)-address $(BUILD)-thread

@@ -9,6 +9,9 @@ add_custom_target(version BYPRODUCTS ${SPILLWAY_GENERATED}/version.cc
 
 add_executable(spillway ${SPILLWAY_GENERATED}/version.cc)
 target_link_libraries(spillway PRIVATE ${libraries})
+if(SPILLWAY_SANITIZE AND SPILLWAY_TESTS)
+  target_link_libraries(spillway PRIVATE test_sanitize)
+endif()
 foreach(library IN LISTS libraries)
   target_sources(spillway PRIVATE $<TARGET_OBJECTS:${library}>)
 endforeach()

@@ -3,11 +3,22 @@
 
 set(SPILLWAY_GENERATED ${PROJECT_BINARY_DIR}/generated)
 set(SPILLWAY_FLAGS_product -O2)
+set(SPILLWAY_FLAGS_proto -w -O1)
+if(SPILLWAY_SANITIZE)
+  # Optimising instrumented code takes longer than running it unoptimised.
+  set(SPILLWAY_FLAGS_product -O0)
+  set(SPILLWAY_FLAGS_proto -w)
+endif()
+if(SPILLWAY_SANITIZE MATCHES address)
+  # The fuzzers share this build's objects.
+  list(APPEND SPILLWAY_FLAGS_product -fsanitize=fuzzer-no-link)
+endif()
 # Tests are not worth optimising, and build in half the time.
 set(SPILLWAY_FLAGS_test -O0 -DSPILLWAY_TEST -DGTEST_HAS_PTHREAD=1)
 file(MAKE_DIRECTORY ${SPILLWAY_GENERATED})
 add_custom_target(generated)
 add_custom_target(benchmarks)
+add_custom_target(unit_tests)
 
 # CMake's own precompiled headers name the build folder, which stops ccache from sharing objects
 # between checkouts. This one is identified by a checksum of what went into it.
@@ -43,6 +54,10 @@ function(spillway_configure target kind)
   target_include_directories(${target} SYSTEM PUBLIC $<BUILD_INTERFACE:${SPILLWAY_GENERATED}>)
   target_compile_options(${target} PRIVATE ${SPILLWAY_FLAGS_${kind}})
   target_link_libraries(${target} PUBLIC ${SPILLWAY_ABSL} Threads::Threads ${ARGN})
+  get_target_property(type ${target} TYPE)
+  if(SPILLWAY_SANITIZE AND type STREQUAL "EXECUTABLE")
+    target_link_libraries(${target} PRIVATE test_sanitize)
+  endif()
   if(SPILLWAY_PCH)
     target_compile_options(${target} PRIVATE -fPIC
                            "SHELL:-include-pch ${PROJECT_BINARY_DIR}/${kind}.pch")
@@ -86,7 +101,7 @@ function(spillway_proto)
   add_library(${target} STATIC ${sources})
   add_dependencies(${target} ${target}_sources)
   spillway_configure(${target} product protobuf::libprotobuf ${arg_DEPS})
-  target_compile_options(${target} PRIVATE -w -O1)
+  target_compile_options(${target} PRIVATE ${SPILLWAY_FLAGS_proto})
 endfunction()
 
 # One test program. TIER is unit (the default), guest or lab. A unit test gets GoogleTest's main;
@@ -103,6 +118,7 @@ function(spillway_test)
   spillway_configure(${target} test ${arg_DEPS} test_support)
   if(arg_TIER STREQUAL "unit")
     target_link_libraries(${target} PUBLIC GTest::gmock_main)
+    add_dependencies(unit_tests ${target})
   else()
     add_dependencies(${target} spillway)
   endif()

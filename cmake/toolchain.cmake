@@ -13,7 +13,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   add_compile_options(-Wthread-safety)
 endif()
 if(SPILLWAY_SANITIZE)
-  add_compile_options(-fsanitize=${SPILLWAY_SANITIZE} -fno-sanitize-recover=all -g1)
+  # Hidden, so that Debian's libraries keep their own copies of inline functions, and do not run
+  # half instrumented.
+  add_compile_options(-fsanitize=${SPILLWAY_SANITIZE} -g1 -D_GLIBCXX_ASSERTIONS
+                      -fvisibility-inlines-hidden)
   add_link_options(-fsanitize=${SPILLWAY_SANITIZE})
 endif()
 

@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# Installs the Debian packages that are missing: setup.sh build|lint|package|test|bench
-# Each file in scripts/packages/ is one list; "test" takes all but lint's and bench's.
+# Installs the Debian packages that are missing: setup.sh build|lint|package|test|sanitize|bench
+# Each file in scripts/packages/ is one list; "test" takes all but lint's, sanitize's and bench's.
 set -euo pipefail
 cd "$(dirname "$0")/packages"
 
-lists=("${1:?usage: setup.sh build|lint|package|test|bench}.txt")
-if [[ $1 == test ]]; then mapfile -t lists < <(find . -name '*.txt' ! -name lint.txt ! -name bench.txt); fi
+lists=("${1:?usage: setup.sh build|lint|package|test|sanitize|bench}.txt")
+if [[ $1 == test ]]; then
+  mapfile -t lists < <(find . -name '*.txt' ! -name lint.txt ! -name sanitize.txt ! -name bench.txt)
+fi
 mapfile -t wanted < <(sed 's/#.*//; /^\s*$/d' "${lists[@]}" | sort -u)
 
 if ! command -v dpkg-query >/dev/null; then

@@ -4,10 +4,13 @@
 
 #include <iostream>
 
+#include "test/support/sanitized.h"
 #include "test/support/support.h"
 
 namespace spillway::ipgc {
 namespace {
+
+constexpr int kFewer = test::kSanitized ? 200 : 1;
 
 class Simulation : public ::testing::Test {
  protected:
@@ -26,7 +29,7 @@ class Simulation : public ::testing::Test {
 TEST_F(Simulation, NoAddressInUseIsFreedOrSharedInAHundredThousandInterleavings) {
   int records = 0;
   int files = 0;
-  for (uint64_t seed = 0; seed < 100'000; ++seed) {
+  for (uint64_t seed = 0; seed < 100'000 / kFewer; ++seed) {
     const SimulationResult result = Simulate({.seed = seed});
     ASSERT_EQ(result.violation, "") << "seed " << seed;
     records += result.records_released;
@@ -34,17 +37,18 @@ TEST_F(Simulation, NoAddressInUseIsFreedOrSharedInAHundredThousandInterleavings)
   }
   std::cout << "freed " << records << " records and " << files << " files\n";
   // Freeing nothing would be safe too.
-  EXPECT_GT(records, 10'000);
-  EXPECT_GT(files, 10'000);
+  EXPECT_GT(records, 10'000 / kFewer);
+  EXPECT_GT(files, 10'000 / kFewer);
 }
 
 TEST_F(Simulation, EveryLeakIsFreedOnceTheWorldComesToRest) {
-  for (uint64_t seed = 0; seed < 5000; ++seed) {
+  for (uint64_t seed = 0; seed < 5000 / kFewer; ++seed) {
     ASSERT_EQ(Simulate({.seed = seed, .settle = true}).violation, "") << "seed " << seed;
   }
 }
 
 TEST_F(Simulation, NoticesWhenAnAssumptionOfTheRulesIsBroken) {
+  if (test::kSanitized) GTEST_SKIP() << "it searches thousands of seeds";
   EXPECT_THAT(FirstViolation({.hide_cgroups = true}), ::testing::StartsWith("freed"));
   EXPECT_THAT(FirstViolation({.runtime_lies_repeatedly = true}), ::testing::StartsWith("freed"));
   EXPECT_THAT(FirstViolation({.set_up_outlasts_min_age = true}), ::testing::StartsWith("freed"));

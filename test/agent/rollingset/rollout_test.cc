@@ -2,6 +2,7 @@
 
 #include "agent/rollingset/keys.h"
 #include "test/agent/rollingset/world.h"
+#include "test/support/sanitized.h"
 #include "test/support/support.h"
 
 namespace spillway::rollingset {
@@ -193,7 +194,7 @@ void EditAtRandom(World& world, std::mt19937& random) {
 }
 
 TEST(Simulation, HoldsTheFloorAndTheCeilingAndAlwaysConverges) {
-  for (unsigned seed = 1; seed <= 60 && !HasFailure(); ++seed) {
+  for (unsigned seed = 1; seed <= (test::kSanitized ? 4 : 60) && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
     World world(SetJson(5), seed);

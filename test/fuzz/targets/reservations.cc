@@ -1,0 +1,53 @@
+// Allocators' records, and the questions about them between the leader and a node.
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "agent/ipgc/host_local_store.h"
+#include "agent/ipgc/question.h"
+#include "agent/ipgc/spiderpool.h"
+#include "test/fuzz/targets/target.h"
+
+namespace spillway::fuzz {
+namespace {
+
+using kube::Json;
+
+const Target kHostLocal("host_local", [](const std::string& text) {
+  const std::string path = WriteScratch("network/10.0.0.5", text);
+  const auto store = ipgc::NewHostLocalStore({.data_dir = ScratchFolder()});
+  const auto listing = store->List("network").value();
+  ASSERT_EQ(listing->reservations.size() + listing->unreadable.size(), 1);
+  for (const ipgc::Reservation& reservation : listing->reservations) {
+    EXPECT_NE(reservation.owner, "");
+    EXPECT_TRUE(IsPrintable(reservation.owner));
+    EXPECT_THAT(text, testing::HasSubstr(reservation.owner));
+  }
+  // What is understood can be freed, and what is not is left alone.
+  EXPECT_OK(store->Release("network", listing->reservations));
+  EXPECT_EQ(std::filesystem::exists(path), listing->reservations.empty());
+});
+
+// The input is the pool's status.allocatedIPs.
+const Target kSpiderpool("spiderpool", [](const std::string& text) {
+  const auto listing = ipgc::ReadSpiderPool({{"status", {{"allocatedIPs", text}}}});
+  if (!listing.ok()) return;
+  const ipgc::Reservation* last = nullptr;
+  for (const ipgc::Reservation& reservation : listing->reservations) {
+    EXPECT_TRUE(!last || last->address < reservation.address);
+    EXPECT_EQ(ipgc::Address::Parse(reservation.version), reservation.address);
+    EXPECT_NE(reservation.owner, "");
+    last = &reservation;
+  }
+});
+
+const Target kQuestions("questions", [](const std::string& text) {
+  const Json node = kube::ParseJson(text);
+  const auto questions = ipgc::ReadQuestions(node);
+  EXPECT_EQ(ipgc::ReadQuestions(ipgc::QuestionsPatch(questions)), questions);
+  const auto answers = ipgc::ReadAnswers(node);
+  EXPECT_EQ(ipgc::ReadAnswers(ipgc::AnswersPatch(answers)), answers);
+  for (const ipgc::Answer& answer : answers) EXPECT_TRUE(IsPrintable(answer.detail));
+});
+
+}  // namespace
+}  // namespace spillway::fuzz
