@@ -13,6 +13,19 @@ extern "C" const char* __ubsan_default_options() { return "halt_on_error=1:print
 
 extern "C" const char* __tsan_default_options() { return "second_deadlock_stack=1"; }
 
-extern "C" const char* __tsan_default_suppressions() { return ""; }
+// Each line leaves out only the calls, such as malloc and memcpy, that the library itself makes.
+// Every access by our code is still checked, even when the library has called it.
+extern "C" const char* __tsan_default_suppressions() {
+  return
+      // gRPC hands its buffers and calls from thread to thread with atomics, which TSan cannot see.
+      "called_from_lib:libgrpc.so\n"
+      "called_from_lib:libgrpc++.so\n"
+      "called_from_lib:libgpr.so\n"
+      "called_from_lib:libupb.so\n"
+      // A Status is freed by whoever drops its last reference, and the count is such an atomic.
+      "called_from_lib:libabsl_status.so\n"
+      // It makes its mutex on first use, and the check of that static's guard is another.
+      "called_from_lib:libabsl_time_zone.so\n";
+}
 
 #endif

@@ -76,13 +76,15 @@ class RawPlugin final : public grpc::CallbackGenericService {
       }
       const grpc::Slice reply(plugin.replies_.at(method));
       buffer = grpc::ByteBuffer(&reply, 1);
-      std::thread([this] {
+      std::thread([this, keep = self] {
         if (method == kEvict) absl::SleepFor(plugin.delay_);
         StartWriteAndFinish(&buffer, {}, grpc::Status::OK);
       }).detach();
     }
-    void OnDone() override { delete this; }
+    void OnDone() override { self.reset(); }
 
+    // Shared with the thread that answers, so that TSan sees which of the two ends last.
+    std::shared_ptr<Call> self{this};
     RawPlugin& plugin;
     const std::string method;
     grpc::ByteBuffer buffer;
