@@ -24,7 +24,7 @@ headroom() {
     if ((rate == 100)); then
       echo "set xrange [-1.2:3.6]; set ylabel 'headroom, MiB'; unset key"
     else
-      echo "set xrange [-1:2.6]; unset ylabel; set key at graph 1.06, graph 0.98 samplen 1.5"
+      echo "set xrange [-1.2:3.6]; unset ylabel; set key at graph 1.06, graph 0.98 samplen 1.5"
     fi
     echo "set title 'A leak of $rate MiB/s'"
     echo "plot \$plain with lines lw 2 lc '#d55e00' title 'kubelet'," \

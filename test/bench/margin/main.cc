@@ -18,6 +18,7 @@ absl::StatusOr<Rung> TryMark(const Contender& contender, Bytes mark, int races) 
     SPILLWAY_ASSIGN_OR_RETURN(const Race race, RunRace(contender, mark, leakers));
     SPILLWAY_RETURN_IF_ERROR(AwaitEnded(leakers));
     rung.mib_per_second.push_back(race.mib_per_second);
+    rung.least_headroom_mib.push_back(InMiB(race.least_headroom));
     if (race.lost) break;
     ++rung.won;
   }

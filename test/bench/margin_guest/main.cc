@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 
 #include "sdk/file.h"
 #include "sdk/loop.h"
@@ -21,21 +22,28 @@ namespace {
 using test::Process;
 using test::Sandbox;
 
-// Returns the leak's rate, over all of its fall but the first 50 MiB.
-double Leak(Sandbox& box, Process& leaker) {
+constexpr char kSpillway[] = "Spillway", kEarlyoom[] = "earlyoom";
+constexpr int kRoomyMiB = 200;
+
+// Adds the leak's rate, over all of its fall but the first 50 MiB, and its least headroom.
+void Leak(Sandbox& box, Process& leaker, Rung& rung) {
   kernel::Reader reader(box.source());
   absl::SleepFor(absl::Seconds(absl::Uniform(absl::BitGen(), 1.0, 2.0)));
   const Bytes start = reader.NodeHeadroom()->left;
   std::pair<absl::Time, Bytes> first = {SteadyNow(), start}, lowest = first;
-  for (leaker.Signal(SIGUSR1); leaker.Running(); absl::SleepFor(absl::Milliseconds(20))) {
-    const std::pair now(SteadyNow(), reader.NodeHeadroom()->left);
-    if (start - now.second < MiB(50)) first = now;
-    if (now.second < lowest.second) lowest = now;
+  for (leaker.Signal(SIGUSR1); leaker.Running(); absl::SleepFor(absl::Milliseconds(10))) {
+    const Bytes left = reader.NodeHeadroom()->left;
+    if (left >= lowest.second) continue;
+    lowest = {SteadyNow(), left};
+    if (start - left < MiB(50)) first = lowest;
   }
-  return InMiB(first.second - lowest.second) / absl::ToDoubleSeconds(lowest.first - first.first);
+  rung.mib_per_second.push_back(InMiB(first.second - lowest.second) /
+                                absl::ToDoubleSeconds(lowest.first - first.first));
+  rung.least_headroom_mib.push_back(InMiB(lowest.second));
 }
 
-absl::StatusOr<Rung> TryMark(bool spillway, const std::string& hog, int mib, int races) {
+absl::StatusOr<Rung> TryMark(const std::string& contender, const std::string& hog, int mib,
+                             int races) {
   Sandbox box(std::nullopt);
   std::vector<Process*> leakers;
   for (int i = 0; i < races; ++i) {
@@ -49,10 +57,10 @@ absl::StatusOr<Rung> TryMark(bool spillway, const std::string& hog, int mib, int
     }
   }
   std::optional<Process> earlyoom;
-  if (spillway) {
+  if (contender == kSpillway) {
     box.Configure(absl::StrCat("memory: {hard: ", mib, "Mi}"));
     box.StartAgent();
-  } else {
+  } else if (contender == kEarlyoom) {
     // Both of its marks are the same, so that it sends SIGKILL at once; and it gets its priority.
     earlyoom.emplace(std::vector<std::string>{"earlyoom", "-p", "-r", "0", "-s", "100,100", "-M",
                                               absl::StrCat(mib << 10, ",", mib << 10)});
@@ -64,7 +72,7 @@ absl::StatusOr<Rung> TryMark(bool spillway, const std::string& hog, int mib, int
   for (Process* leaker : leakers) {
     const int64_t kills = test::OomKills();
     if (!leaker->Running()) return absl::InternalError("a leaker was killed before its race");
-    rung.mib_per_second.push_back(Leak(box, *leaker));
+    Leak(box, *leaker, rung);
     if (test::OomKills() > kills) break;
     ++rung.won;
   }
@@ -73,10 +81,18 @@ absl::StatusOr<Rung> TryMark(bool spillway, const std::string& hog, int mib, int
 
 absl::Status InGuest(const std::string& hog, int races) {
   SPILLWAY_RETURN_IF_ERROR(WriteExistingFile("/sys/fs/cgroup/cgroup.subtree_control", "+memory"));
-  for (const bool spillway : {true, false}) {
-    SPILLWAY_RETURN_IF_ERROR(Climb(spillway ? "Spillway" : "earlyoom",
-                                   {4, 8, 16, 24, 32, 48, 64, 96, 128, 192}, races,
-                                   [&](int mib) { return TryMark(spillway, hog, mib, races); }));
+  // With nobody on guard the race must be lost, or a win would mean nothing.
+  SPILLWAY_RETURN_IF_ERROR(
+      Climb("nobody", {1}, 1, [&](int mib) { return TryMark("", hog, mib, 1); }));
+  for (const char* contender : {kSpillway, kEarlyoom}) {
+    const auto try_mark = [&](int mib) { return TryMark(contender, hog, mib, races); };
+    SPILLWAY_RETURN_IF_ERROR(
+        Climb(contender, {4, 8, 16, 24, 32, 48, 64, 96, 128}, races, try_mark));
+    // Far from the kernel's reserves, which would slow the leak.
+    SPILLWAY_ASSIGN_OR_RETURN(const Rung roomy, try_mark(kRoomyMiB));
+    Record("overshoot", {{"contender", contender},
+                         {"markMiB", kRoomyMiB},
+                         {"leastHeadroomMiB", Spread(roomy.least_headroom_mib)}});
   }
   return absl::OkStatus();
 }

@@ -16,7 +16,8 @@ absl::Status Climb(const std::string& contender, const std::vector<int>& marks_m
                      {"markMiB", mib},
                      {"won", rung.won},
                      {"lost", rung.won < races ? 1 : 0},
-                     {"measuredMiBPerSecond", Spread(rung.mib_per_second)}});
+                     {"measuredMiBPerSecond", Spread(rung.mib_per_second)},
+                     {"leastHeadroomMiB", Spread(rung.least_headroom_mib)}});
     (rung.won < races ? lost_at : won_at) = mib;
     if (won_at) break;
   }

@@ -13,6 +13,7 @@ struct Rung {
   // Up to the first loss.
   int won = 0;
   std::vector<double> mib_per_second;
+  std::vector<double> least_headroom_mib;
 };
 
 // Climbs until `try_mark` wins all its races, and records each rung and the outcome.
