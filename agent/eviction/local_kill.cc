@@ -3,6 +3,7 @@
 #include <absl/algorithm/container.h>
 #include <absl/container/flat_hash_set.h>
 #include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <unistd.h>
 
@@ -52,6 +53,18 @@ void LiftCpuQuota(const kernel::Source& source, const std::string& cgroup) {
       .IgnoreError();
 }
 
+// To what kubelet gives a pod that requests four cores, unless it has more.
+void RaiseCpuWeight(const kernel::Source& source, const std::string& cgroup) {
+  if (source.mounts().cpu.empty()) return;
+  const bool v2 = source.mounts().v2;
+  const std::string file =
+      source.Locate(source.mounts().cpu + cgroup) + (v2 ? "/cpu.weight" : "/cpu.shares");
+  const int wanted = v2 ? 157 : 4096;
+  if (int weight = 0; absl::SimpleAtoi(ReadFile(file).value_or(""), &weight) && weight < wanted) {
+    WriteExistingFile(file, absl::StrCat(wanted)).IgnoreError();
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> ContainerCgroups(kernel::Source& source, const sdk::KnownPod& known) {
@@ -81,6 +94,8 @@ absl::Status KillContainers(kernel::Source& source, const sdk::KnownPod& known) 
     if (!status.ok()) status = killed;
   }
   if (!status.ok()) return status;
+  // A process frees its memory on its own CPU time.
+  RaiseCpuWeight(source, known.cgroup);
   LiftCpuQuota(source, known.cgroup);
   for (const std::string& cgroup : cgroups) LiftCpuQuota(source, cgroup);
   return status;

@@ -10,6 +10,10 @@ namespace {
 
 using sdk::Level;
 
+// From a SIGKILL until the memory is back, on a busy node.
+constexpr double kExitSeconds = 0.25;
+constexpr absl::Duration kPresent = absl::Milliseconds(10);
+
 // When the pod came to this node, or failing that was made.
 std::optional<absl::Time> StartOf(const Pod& pod) {
   if (pod.status().has_starttime()) return ToTime(pod.status().starttime());
@@ -106,6 +110,10 @@ Assessment Assess(const Evidence& evidence, const Scope& scope, Level level) {
         .grower = growth.grower == member.key,
         .shield = known.shield,
     };
+    if (result.shortage.under_critical && consumer.grown > Bytes()) {
+      consumer.racing = evidence.history.GrowthPerSecond(member, kPresent).real() * kExitSeconds >
+                        std::max(scope.headroom->left, kNoise).real();
+    }
     if (scope.numa_nodes && !consumer.in_scope) consumer.held = {};
     if (scope.numa_nodes && consumer.in_scope && consumer.usage > Bytes()) {
       const auto held = evidence.reader.NumaUsage(known.cgroup, scope.numa_nodes);
@@ -158,6 +166,9 @@ std::string ReasonFor(const Consumer& victim, const Scope& scope, const Assessme
                   victim.reclaimed ? ", with reclaimed QoS." : ".");
   if (victim.grower) {
     absl::StrAppend(&reason, " It caused the fall, growing by ", FormatBytes(victim.grown), ".");
+  } else if (victim.racing) {
+    absl::StrAppend(&reason, " It is one of those that caused the fall, growing by ",
+                    FormatBytes(victim.grown), ".");
   } else if (!assessment.grower_name.empty()) {
     absl::StrAppend(&reason, " The fall was caused by ", assessment.grower_name, ".");
   }

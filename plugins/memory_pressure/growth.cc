@@ -8,7 +8,6 @@ namespace spillway::memory {
 namespace {
 
 constexpr absl::Duration kRemembered = absl::Minutes(10);
-constexpr absl::Duration kLately = absl::Seconds(2);
 
 }  // namespace
 
@@ -53,10 +52,12 @@ Bytes History::GrownSince(size_t baseline, const Member& member) const {
   }
 }
 
-Bytes History::GrowthPerSecond(const Member& member) const {
-  const size_t baseline = LastBefore(kLately);
+Bytes History::GrowthPerSecond(const Member& member, absl::Duration window) const {
+  const size_t baseline = LastBefore(window);
   const double seconds = absl::ToDoubleSeconds(latest().time - surveys_[baseline].time);
-  return Bytes(static_cast<int64_t>(GrownSince(baseline, member).real() / std::max(seconds, 0.1)));
+  return Bytes(static_cast<int64_t>(
+      GrownSince(baseline, member).real() /
+      std::max(seconds, absl::ToDoubleSeconds(std::min(window, absl::Milliseconds(100))))));
 }
 
 bool History::IsGrowing(const Member& member) const {

@@ -36,8 +36,9 @@ class History {
   // followed back for a whole `hard`.
   Growth Explain(const std::string& scope, Bytes hard, const std::vector<Member>& members) const;
 
-  // Over the last two seconds or so.
-  Bytes GrowthPerSecond(const Member& member) const;
+  static constexpr absl::Duration kLately = absl::Seconds(2);
+  // Since the last survey that is at least `window` old.
+  Bytes GrowthPerSecond(const Member& member, absl::Duration window = kLately) const;
   bool IsGrowing(const Member& member) const;
 
   // The service that has grown most, if it explains over half of `fall`.

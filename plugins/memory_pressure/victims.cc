@@ -38,6 +38,17 @@ Consumers TakeEnough(const Consumers& candidates, Bytes wanted, int allowance) {
   return taken;
 }
 
+// A killed pod frees nothing until it gets a CPU, and other leakers do not wait for that.
+Consumers Racers(const Consumers& candidates, int allowance) {
+  Consumers racers;
+  for (const Consumer* pod : candidates) {
+    if (pod->racing && pod->measured && pod->grown > Bytes() && (pod->grower || allowance-- > 0)) {
+      racers.push_back(pod);
+    }
+  }
+  return racers;
+}
+
 }  // namespace
 
 Standing StandingOf(const Consumer& pod, const Shortage& shortage) {
@@ -125,7 +136,12 @@ Plan ChooseVictims(const std::vector<Consumer>& consumers, const Shortage& short
     }
   }
   const Bytes wanted = deficit + shortage.minimum_reclaim;
-  if (wanted <= Bytes()) return plan;
+  if (wanted <= Bytes()) {
+    if (shortage.local_kill && shortage.under_critical) {
+      plan.victims = Racers(candidates, shortage.allowance);
+    }
+    return plan;
+  }
 
   // Others must not die one by one for a grower that stays.
   if (grower_stays) {

@@ -39,6 +39,8 @@ struct Consumer {
   bool measured = true;
   bool withheld = false;
   bool grower = false;
+  // At its present speed it would by itself take all that is left before a killed pod has exited.
+  bool racing = false;
   sdk::Shield shield = sdk::Shield::kNone;
   Departure departure = Departure::kStaying;
 };

@@ -97,7 +97,7 @@ TEST_F(Guest, StreamingALargeFileAndThrashingAtALimitEvictNobody) {
   EXPECT_TRUE(thrasher.Running() && streamer.Running());
 }
 
-TEST_F(Guest, AKillTakesTheContainersLiftsTheirQuotaAndSparesTheSandbox) {
+TEST_F(Guest, AKillTakesTheContainersHastensTheirExitAndSparesTheSandbox) {
   const std::string cgroup = box.AddCgroup("pod");
   for (const char* name : {"pod/sandbox", "pod/abc123"}) box.AddCgroup(name);
   Process& sandbox = box.RunHog("pod/sandbox", hog, 0, 0);
@@ -115,6 +115,8 @@ TEST_F(Guest, AKillTakesTheContainersLiftsTheirQuotaAndSparesTheSandbox) {
   EXPECT_THAT(
       *ReadFile(mounts.cpu + cgroup + (mounts.v2 ? "/abc123/cpu.max" : "/abc123/cpu.cfs_quota_us")),
       StartsWith(mounts.v2 ? "max" : "-1"));
+  EXPECT_EQ(*ReadFile(mounts.cpu + cgroup + (mounts.v2 ? "/cpu.weight" : "/cpu.shares")),
+            mounts.v2 ? "157\n" : "4096\n");
 }
 
 TEST_F(Guest, LibcgroupPollingAndPlainFilesAgreeOnALiveTree) {

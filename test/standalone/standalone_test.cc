@@ -78,13 +78,15 @@ TEST_F(Standalone, ALeakThatPushesOutAnotherPodsCacheIsStopped) {
   Process& leaker = box.RunHog("leaker/main", hog, 1, 1000);
   box.Configure("memory: {hard: 192Mi}");
   box.StartAgent();
-  ASSERT_EQ(box.Run("reader/main", {"dd", "if=" + file, "of=/dev/null", "bs=256k"}).Wait(), 0);
+  Process& reader = box.Run(
+      "reader/main", {"sh", "-c", "while dd if=\"$0\" of=/dev/null bs=256k; do :; done", file});
+  ASSERT_TRUE(Eventually([&] { return absl::StrContains(reader.Output(), "+0 "); }));
 
   leaker.Signal(SIGUSR1);
   EXPECT_EQ(leaker.Wait(), 128 + SIGKILL);
   ASSERT_TRUE(AwaitDecisions(1));
   EXPECT_THAT(box.Decisions(), ElementsAre("leaker killed"));
-  EXPECT_TRUE(bystander->Running());
+  EXPECT_TRUE(bystander->Running() && reader.Running());
 }
 
 TEST_F(Standalone, AHardEvictionIsSigtermAndThenSigkill) {

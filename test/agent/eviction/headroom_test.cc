@@ -1,3 +1,4 @@
+#include <absl/algorithm/container.h>
 #include <absl/strings/str_cat.h>
 
 #include "test/agent/eviction/simulation.h"
@@ -96,6 +97,29 @@ TEST_F(Headroom, NobodyIsKilledOnAFigureThatWasCarriedOver) {
   machine["leaker"].anon += MiB(1500);
   Run(absl::Milliseconds(250));
   EXPECT_THAT(killed, ElementsAre("leaker"));
+}
+
+// Three pods leak, and none that is killed gets the CPU to exit.
+TEST_F(Headroom, OtherLeakersAreStoppedUnderCriticalWhileTheFirstVictimIsStillExiting) {
+  victims_exit = victims_leave = false;
+  machine.Add({"steady", GiB(1)});
+  machine.Add({.name = "stops", .anon = MiB(1)});
+  machine.Add({.name = "first", .anon = GiB(4)});
+  machine.Add({.name = "second", .anon = MiB(1)});
+  machine.LeaveAvailable(MiB(1500));
+  Run(Seconds(1));
+  Run(
+      Seconds(2),
+      [&] {
+        for (const auto& [name, mib] : {std::pair("first", 30), {"second", 25}}) {
+          if (!absl::c_linear_search(killed, name)) machine[name].anon += MiB(mib);
+        }
+        if (machine.Available() > MiB(700)) machine["stops"].anon += MiB(20);
+        ASSERT_GT(machine.Available(), MiB(100));
+      },
+      absl::Milliseconds(20));
+  EXPECT_THAT(killed, ElementsAre("first", "second"));
+  EXPECT_LT(machine.Available(), MiB(256));
 }
 
 class EachTree : public Headroom, public testing::WithParamInterface<int> {};

@@ -38,7 +38,7 @@ void Simulation::Round(Actions& actions) {
     output.kills[Uid(*victim.pod)] = {absl::OkStatus(), now};
     view.flights[Uid(*victim.pod)] = {.stage = sdk::Flight::Stage::kKilled};
     killed.push_back(victim.pod->metadata().name());
-    machine[killed.back()].anon = {};
+    if (victims_exit) machine[killed.back()].anon = {};
   }
   asker_.Ask(*plugin_, offer, now, output.answer);
   for (const auto& condition : output.answer.conditions)

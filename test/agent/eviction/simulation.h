@@ -30,6 +30,8 @@ class Simulation : public testing::Test, private sdk::Host {
   };
   // Whether a pod goes as soon as its eviction is accepted.
   bool victims_leave = true;
+  // Whether a kill frees the pod's memory at once.
+  bool victims_exit = true;
 
   // The names of the pods, in order.
   std::vector<std::string> evicted;

@@ -48,7 +48,9 @@ void Describe(const std::vector<Reading>& readings, const Reading& above, Race& 
   for (const Reading& reading : readings) {
     race.least_headroom = std::min(race.least_headroom, reading.headroom);
     const double seconds = absl::ToDoubleSeconds(reading.time - above.time);
-    if (seconds <= -0.1) race.mib_per_second = InMiB(reading.headroom - above.headroom) / -seconds;
+    if (seconds <= -0.1 || (&reading == readings.data() && seconds < 0)) {
+      race.mib_per_second = InMiB(reading.headroom - above.headroom) / -seconds;
+    }
     if (race.trace.empty() || seconds - race.trace.back().first >= 0.01) {
       race.trace.emplace_back(seconds, InMiB(reading.headroom));
     }
@@ -116,11 +118,13 @@ std::vector<double> Column(const std::vector<Race>& races, double Race::*figure)
 }
 
 Row Summary(Row row, const std::vector<Race>& races) {
-  Bytes least = kMaxPlausibleBytes;
-  for (const Race& race : races) least = std::min(least, race.least_headroom);
+  const Race& closest = *absl::c_min_element(
+      races, [](const Race& a, const Race& b) { return a.least_headroom < b.least_headroom; });
   row["races"] = races.size();
   row["oom"] = absl::c_count_if(races, [](const Race& race) { return race.lost; });
-  row["leastHeadroomMiB"] = InMiB(least);
+  row["leastHeadroomMiB"] = InMiB(closest.least_headroom);
+  row["closestSignalMs"] = Rounded(closest.signal_ms);
+  row["closestTrace"] = closest.trace;
   row["leastCacheMiB"] = Quantile(Column(races, &Race::cache_mib), 0);
   row["measuredMiBPerSecond"] = Spread(Column(races, &Race::mib_per_second));
   row["signalMs"] = Spread(Column(races, &Race::signal_ms));

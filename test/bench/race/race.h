@@ -14,7 +14,7 @@ struct Race {
   // Until the first leaker has SIGKILL pending, and until it has exited.
   double signal_ms = 0;
   double freed_ms = 0;
-  // Over the last tenth of a second before the crossing.
+  // Over the last tenth of a second before the crossing, or the whole leak if that is shorter.
   double mib_per_second = 0;
   // Page cache when the leak began.
   double cache_mib = 0;
