@@ -6,7 +6,8 @@
 namespace spillway::cluster {
 
 // A pod that a RollingSet updates keeps every field of proto/k8s. The others lose their resources,
-// images and container IDs too.
+// images, annotations that are not ours, the conditions of a start that is over, and all of a
+// container's status but its state.
 void TrimForCache(Pod& pod);
 
 }  // namespace spillway::cluster

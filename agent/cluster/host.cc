@@ -3,6 +3,7 @@
 #include <absl/random/random.h>
 #include <absl/strings/str_cat.h>
 #include <absl/time/clock.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -236,6 +237,8 @@ class Host {
 
 absl::Status Run(Options options) {
   HoldTerminationSignals();
+  // Left to itself, glibc raises this after one page of a list, and then keeps such blocks.
+  mallopt(M_MMAP_THRESHOLD, 256 << 10);
   if (options.name.empty()) {
     char name[HOST_NAME_MAX + 1] = {};
     gethostname(name, HOST_NAME_MAX);
