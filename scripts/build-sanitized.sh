@@ -10,5 +10,5 @@ esac
 
 scripts/setup.sh build
 scripts/setup.sh sanitize
-[[ -f $1/build.ninja ]] || CXX=clang++ cmake -S . -B "$1" -G Ninja -DSPILLWAY_SANITIZE=$sanitizers
+[[ -f $1/build.ninja ]] || CXX=clang++ cmake -S . -B "$1" -G Ninja -DSPILLWAY_SANITIZE="$sanitizers"
 cmake --build "$1" --target "$3"
