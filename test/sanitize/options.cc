@@ -13,7 +13,7 @@ extern "C" const char* __ubsan_default_options() { return "halt_on_error=1:print
 
 extern "C" const char* __tsan_default_options() { return "second_deadlock_stack=1"; }
 
-// Each line leaves out only the calls, such as malloc and memcpy, that the library itself makes.
+// called_from_lib leaves out only the calls, such as memcpy, that the library itself makes.
 // Every access by our code is still checked, even when the library has called it.
 extern "C" const char* __tsan_default_suppressions() {
   return
@@ -24,8 +24,15 @@ extern "C" const char* __tsan_default_suppressions() {
       "called_from_lib:libupb.so\n"
       // A Status is freed by whoever drops its last reference, and the count is such an atomic.
       "called_from_lib:libabsl_status.so\n"
+      // So is a Cord, in which gRPC keeps the details of its errors.
+      "called_from_lib:libabsl_cord.so\n"
+      // Abseil's own record of lock order is guarded by a spin lock made of them.
+      "called_from_lib:libabsl_graphcycles_internal.so\n"
       // It makes its mutex on first use, and the check of that static's guard is another.
-      "called_from_lib:libabsl_time_zone.so\n";
+      "called_from_lib:libabsl_time_zone.so\n"
+      // An inline function of gRPC's, for tests' callback servers. What keeps the reactor alive
+      // until it has unlocked is a reference count inside the library.
+      "race:grpc::ServerBidiReactor*::InternalBindStream\n";
 }
 
 #endif

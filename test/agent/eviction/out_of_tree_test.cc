@@ -45,17 +45,22 @@ class RawPlugin final : public grpc::CallbackGenericService {
   RawPlugin(const test::TempDir& dir, const std::string& name, Replies replies,
             absl::Duration delay = {})
       : replies_(std::move(replies)), delay_(delay) {
+    absl::ReleasableMutexLock lock(&mutex_);
     replies_.insert({{kGetInfo, Text(1, "EvictionPlugin") + Text(2, name) + Text(4, "v1alpha1")},
                      {kNotify, ""},
                      {kEvict, ""},
                      {kThreshold, ""}});
+    lock.Release();
     grpc::ServerBuilder builder;
     builder.AddListeningPort("unix:" + dir / ("." + name), grpc::InsecureServerCredentials());
     builder.RegisterCallbackGenericService(this);
     server_ = builder.BuildAndStart();
     std::filesystem::rename(dir / ("." + name), dir / (name + ".sock"));
   }
-  ~RawPlugin() override { server_->Shutdown(std::chrono::system_clock::now()); }
+  ~RawPlugin() override {
+    server_->Shutdown(std::chrono::system_clock::now());
+    absl::MutexLock after_the_last_callback(&mutex_);
+  }
 
   std::string LastRequest(const std::string& method) {
     absl::MutexLock lock(&mutex_);
@@ -68,20 +73,23 @@ class RawPlugin final : public grpc::CallbackGenericService {
       StartRead(&buffer);
     }
     void OnReadDone(bool ok) override {
+      absl::MutexLock lock(&mutex_);
       if (!ok || !plugin.replies_.contains(method)) return Finish({grpc::UNIMPLEMENTED, ""});
       grpc::Slice request;
       if (buffer.DumpToSingleSlice(&request).ok()) {
-        absl::MutexLock lock(&plugin.mutex_);
         plugin.requests_[method].assign(request.begin(), request.end());
       }
       const grpc::Slice reply(plugin.replies_.at(method));
       buffer = grpc::ByteBuffer(&reply, 1);
-      std::thread([this, keep = self] {
-        if (method == kEvict) absl::SleepFor(plugin.delay_);
+      std::thread([this, keep = self, delay = plugin.delay_] {
+        if (method == kEvict) absl::SleepFor(delay);
         StartWriteAndFinish(&buffer, {}, grpc::Status::OK);
       }).detach();
     }
-    void OnDone() override { self.reset(); }
+    void OnDone() override {
+      absl::MutexLock lock(&mutex_);
+      self.reset();
+    }
 
     // Shared with the thread that answers, so that TSan sees which of the two ends last.
     std::shared_ptr<Call> self{this};
@@ -92,12 +100,14 @@ class RawPlugin final : public grpc::CallbackGenericService {
 
   grpc::ServerGenericBidiReactor* CreateReactor(
       grpc::GenericCallbackServerContext* context) override {
+    absl::MutexLock lock(&mutex_);
     return new Call(*this, context->method());
   }
 
   Replies replies_;
   const absl::Duration delay_;
-  absl::Mutex mutex_;
+  // Each callback takes it: gRPC runs those of a call in order, but TSan cannot see that.
+  static inline absl::Mutex mutex_;
   std::map<std::string, std::string> requests_;
   std::unique_ptr<grpc::Server> server_;
 };
