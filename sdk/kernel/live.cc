@@ -4,6 +4,7 @@
 #include <absl/strings/strip.h>
 #include <fcntl.h>
 #include <libcgroup.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 
@@ -17,8 +18,13 @@ namespace {
 
 constexpr char kRemedy[] = "; mount the node's cgroup tree at /sys/fs/cgroup";
 constexpr size_t kLargestPolled = 1 << 20;
-// Half of the usual limit on descriptors.
-constexpr size_t kMostOpen = 512;
+
+// Half of the process's descriptors.
+size_t MostOpen() {
+  rlimit limit = {};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return std::min<size_t>(limit.rlim_cur / 2, 4096);
+}
 
 std::string MountOf(const char* controller) {
   char* mount = nullptr;
@@ -119,11 +125,12 @@ class Live final : public Source {
       swept_at_ = now;
       absl::erase_if(open_, [](auto& entry) { return !std::exchange(entry.second.used, false); });
     }
-    return open_.size() < kMostOpen;
+    return open_.size() < most_open_;
   }
 
   absl::flat_hash_map<std::string, Kept> open_;
   absl::Time swept_at_;
+  const size_t most_open_ = MostOpen();
 };
 
 }  // namespace
