@@ -62,6 +62,8 @@ Shortage ShortageOf(const Evidence& evidence, const Scope& scope, Level level,
       .outside_grower = growth.outside,
       .allowance = view.growers_only ? 0 : config.victim_limit - evidence.ledger.Victims(),
       .allowance_before_grower = view.burst - evidence.ledger.Victims(growth.grower),
+      .trifle =
+          growth.fall > Bytes() ? std::max(kNoise, scope.trace.FallPerSecond() / 10) : Bytes(),
   };
 }
 

@@ -130,7 +130,9 @@ Plan ChooseVictims(const std::vector<Consumer>& consumers, const Shortage& short
   for (const Consumer* pod : Rank(consumers, shortage)) {
     const Standing standing = StandingOf(*pod, shortage);
     if (standing == Standing::kCredited) deficit -= pod->held;
-    if (MayGo(standing)) candidates.push_back(pod);
+    // Just past a mark any pod covers the deficit, but a small one's going would change nothing.
+    const bool futile = pod->held < shortage.trifle && !pod->grower && pod->grown <= Bytes();
+    if (MayGo(standing) && !futile) candidates.push_back(pod);
     if (pod->grower && standing != Standing::kCredited) {
       (MayGo(standing) ? grower_may_go : grower_stays) = true;
     }

@@ -59,6 +59,8 @@ struct Shortage {
   // How many more pods other than the grower may go: at all, and before it.
   int allowance = 0;
   int allowance_before_grower = 0;
+  // What the fall would take back in a moment.
+  Bytes trifle;
 };
 
 enum class Standing {

@@ -307,6 +307,15 @@ TEST_F(Headroom, E16_AHighPriorityGrowerGoesAfterAtMostBurstOthers) {
   EXPECT_LE(evicted.size(), 4);
 }
 
+TEST_F(Headroom, ATinyPodThatIsFirstInLineDoesNotGoForTheFirstMomentOfALeak) {
+  machine.Add({.name = "tiny", .anon = MiB(1), .priority = -1});
+  machine.Add({"leaker", MiB(10)});
+  // The leak passes the mark by 300 KiB.
+  machine.LeaveAvailable(GiB(1) + MiB(400) - KiB(300));
+  Leak("leaker", MiB(300));
+  EXPECT_THAT(evicted, ElementsAre("leaker"));
+}
+
 TEST_F(Headroom, APodThatFinishedGrowingIsNotBlamedForANewLeak) {
   machine.Add({"loaded", MiB(100)});
   machine.Add({"leaker", MiB(10)});
