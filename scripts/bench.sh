@@ -5,18 +5,17 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 build=$1
 names=("${@:2}")
-if ((${#names[@]} == 0)); then
-  mapfile -t names < <(grep -l spillway_benchmark test/bench/*/CMakeLists.txt | cut -d/ -f3)
-fi
+mapfile -t all < <(grep -l spillway_benchmark test/bench/*/CMakeLists.txt | cut -d/ -f3)
+((${#names[@]})) || names=("${all[@]}")
 
 for name in "${names[@]}"; do
   grep -qs spillway_benchmark "test/bench/$name/CMakeLists.txt" ||
-    { echo "bench: no benchmark '$name'; docs/performance.md names them" >&2 && exit 2; }
+    { echo "bench: no benchmark '$name'; there are: ${all[*]}" >&2 && exit 2; }
 done
 
 scripts/setup.sh test
 scripts/setup.sh bench
-test/lab/setup.sh
+test/lab/setup.sh || echo "bench: could not fetch the test beds' tools; benchmarks that need them will fail" >&2
 cmake --build "$build" --target spillway "${names[@]/#/test_bench_}"
 scripts/image.sh "$build/bin/spillway" "$build/spillway-image.tar"
 

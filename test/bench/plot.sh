@@ -21,6 +21,7 @@ headroom() {
     trace ours Spillway
     trace plain kubelet
     trace notified "kubelet, memcg notification"
+    block lost eviction.json ".freed[] | select(.medianLost and .mibPerSecond == $rate).medianTrace | min_by(.[1])"
     if ((rate == 100)); then
       echo "set xrange [-1.2:3.6]; set ylabel 'headroom, MiB'; unset key"
     else
@@ -29,7 +30,8 @@ headroom() {
     echo "set title 'A leak of $rate MiB/s'"
     echo "plot \$plain with lines lw 2 lc '#d55e00' title 'kubelet'," \
       "\$notified with lines lw 2 dt 2 lc '#e69f00' title 'kubelet, notified'," \
-      "\$ours with lines lw 3 lc '#0072b2' title 'Spillway'"
+      "\$ours with lines lw 3 lc '#0072b2' title 'Spillway'," \
+      "\$lost with points pt 2 ps 1.5 lw 3 lc 'black' title 'OOM kill'"
   done
 }
 

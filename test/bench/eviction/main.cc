@@ -32,7 +32,9 @@ void Report(const Contender& contender, int rate, std::vector<Race> races,
   row["freedOverFloor"] = Rounded(Quantile(Column(races, &Race::freed_ms), 0.5) /
                                   Quantile(Column(floor, &Race::freed_ms), 0.5));
   absl::c_sort(races, [](const Race& a, const Race& b) { return a.freed_ms < b.freed_ms; });
-  row["medianTrace"] = races[(races.size() - 1) / 2].trace;
+  const Race& median = races[(races.size() - 1) / 2];
+  row["medianLost"] = median.lost;
+  row["medianTrace"] = median.trace;
   Record("freed", row);
 }
 

@@ -1,5 +1,7 @@
 // The smallest mark at which each contender stops every leak of 500 MiB/s before the kernel acts.
 // usage: test_bench_margin [RACES]
+#include <absl/strings/str_cat.h>
+
 #include "sdk/status_macros.h"
 #include "test/bench/race/race.h"
 #include "test/bench/support/lab_main.h"
@@ -8,13 +10,15 @@
 namespace spillway::bench {
 namespace {
 
-absl::StatusOr<Rung> TryMark(const Contender& contender, Bytes mark, int races) {
+absl::StatusOr<Rung> TryMark(const Contender& contender, bool obeys_sigterm, Bytes mark,
+                             int races) {
   SPILLWAY_RETURN_IF_ERROR(contender.Enter(mark));
   Rung rung;
   while (rung.won < races) {
     const Bytes start = std::max(Bytes(), e2e::PodsHeadroom() - mark - MiB(400));
-    SPILLWAY_ASSIGN_OR_RETURN(const auto leakers,
-                              StartPods(HogOf("leaker", static_cast<int>(InMiB(start)), 500)));
+    PodKind leaker = HogOf("leaker", static_cast<int>(InMiB(start)), 500);
+    if (obeys_sigterm) leaker.args.emplace_back("exit");
+    SPILLWAY_ASSIGN_OR_RETURN(const auto leakers, StartPods(leaker));
     SPILLWAY_ASSIGN_OR_RETURN(const Race race, RunRace(contender, mark, leakers));
     SPILLWAY_RETURN_IF_ERROR(AwaitEnded(leakers));
     rung.mib_per_second.push_back(race.mib_per_second);
@@ -27,13 +31,21 @@ absl::StatusOr<Rung> TryMark(const Contender& contender, Bytes mark, int races) 
 
 absl::Status Run(int races) {
   SPILLWAY_RETURN_IF_ERROR(e2e::Install());
-  const std::pair<Contender, std::vector<int>> ladders[] = {
-      {kSpillway, {8, 16, 24, 32, 48, 64, 96, 128}},
-      {kKubeletNotified, {900, 1050, 1200, 1400, 1800}},
-      {kKubelet, {1800}}};
-  for (const auto& ladder : ladders) {
-    SPILLWAY_RETURN_IF_ERROR(Climb(ladder.first.name, ladder.second, races, [&](int mib) {
-      return TryMark(ladder.first, MiB(mib), races);
+  struct Ladder {
+    Contender contender;
+    std::vector<int> marks_mib;
+    // kubelet sends SIGTERM, and SIGKILL 2 s later. Spillway sends only SIGKILL in these races.
+    bool obeys_sigterm = false;
+  };
+  const Ladder ladders[] = {{kSpillway, {8, 16, 24, 32, 48, 64, 96, 128}},
+                            {kKubeletNotified, {32, 64, 128, 192, 256, 384, 512, 900}, true},
+                            {kKubeletNotified, {1050, 1200, 1400, 1800}},
+                            {kKubelet, {1800}}};
+  for (const Ladder& ladder : ladders) {
+    const std::string name =
+        absl::StrCat(ladder.contender.name, ladder.obeys_sigterm ? ", leaker obeys SIGTERM" : "");
+    SPILLWAY_RETURN_IF_ERROR(Climb(name, ladder.marks_mib, races, [&](int mib) {
+      return TryMark(ladder.contender, ladder.obeys_sigterm, MiB(mib), races);
     }));
   }
   return absl::OkStatus();

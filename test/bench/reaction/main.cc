@@ -68,6 +68,7 @@ absl::Status Idle(absl::Duration length) {
     return Row{{"reads", made.reads}, {"writes", made.writes}};
   };
   Record("idle", {{"pods", PodsOnNode()},
+                  {"aboveMarkMiB", InMiB(e2e::PodsHeadroom() - kMark)},
                   {"seconds", absl::ToInt64Seconds(length)},
                   {"agent", cost(0)},
                   {"kubelet", cost(1)},
@@ -90,6 +91,8 @@ absl::Status Run(int count) {
 
   // The ballast shortens each race, to about half a second.
   SPILLWAY_RETURN_IF_ERROR(bystanders.Start(e2e::PodsHeadroom() - kMark - MiB(400)));
+  // Nearer the mark, the guard polls more often.
+  SPILLWAY_RETURN_IF_ERROR(Idle(absl::Seconds(20)));
   SPILLWAY_RETURN_IF_ERROR(React(bystanders, count));
   SPILLWAY_RETURN_IF_ERROR(bystanders.Clear());
   SPILLWAY_RETURN_IF_ERROR(bystanders.Start(e2e::PodsHeadroom() - kMark - MiB(400)));
