@@ -24,6 +24,15 @@ libraries=$(env -u LD_LIBRARY_PATH ldd "$binary")
 [[ $libraries != *"not found"* ]] || die "a library is missing: $(grep 'not found' <<<"$libraries")"
 mkdir -p "$work"/base/etc/ssl/certs
 grep -oE '/[^ ]+' <<<"$libraries" | xargs cp --parents -L -t "$work/base"
+# Their packages' records, where image scanners look for them, and their licences.
+mkdir -p "$work"/base/var/lib/dpkg/status.d
+mapfile -t patterns < <(grep -oE '/[^ ]+' <<<"$libraries" | xargs realpath | sed 's|^/usr||; s|^|*|')
+for package in $({ dpkg-query -S "${patterns[@]}" || true; } | sed "/^diversion/d; s/:.*//" | sort -u); do
+  dpkg-query -s "$package:$(dpkg --print-architecture)" >"$work/base/var/lib/dpkg/status.d/$package"
+  notice=/usr/share/doc/$package/copyright
+  if [[ -f $notice ]]; then cp --parents -L -t "$work/base" "$notice"; fi
+done
+cp -L /etc/os-release "$work/base/etc/"
 # Debian's roots, without those that were added to this machine.
 awk 1 /usr/share/ca-certificates/mozilla/*.crt >"$work/base/etc/ssl/certs/ca-certificates.crt"
 printf 'root:x:0:0::/:\nspillway:x:65532:65532::/:\n' >"$work/base/etc/passwd"

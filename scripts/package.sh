@@ -15,7 +15,7 @@ DESTDIR=$root cmake --install "$build" --prefix /usr --strip >/dev/null
 install -d "$root"/DEBIAN "$root"/etc/spillway/{pods,conf.d}
 install -m 644 deploy/debian/config.yaml "$root/etc/spillway/"
 install -Dm 644 -t "$root/lib/systemd/system" deploy/debian/spillway.service
-install -Dm 644 -t "$root/usr/share/doc/spillway" deploy/debian/copyright docs/*.md
+install -Dm 644 -t "$root/usr/share/doc/spillway" deploy/debian/copyright docs/*.{md,svg}
 install -t "$root/DEBIAN" deploy/debian/{postinst,prerm,postrm}
 chmod -R u=rwX,go=rX "$root"
 echo /etc/spillway/config.yaml >"$root/DEBIAN/conffiles"

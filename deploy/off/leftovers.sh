@@ -4,8 +4,8 @@
 set -euo pipefail
 
 kinds=nodes,pods
-crd=$(kubectl get crd rollingsets.spillway.dev --ignore-not-found -o name)
-if [[ $crd ]]; then kinds+=,rollingsets.spillway.dev; fi
+crds=$(kubectl get crd {rollingsets,spillwaynodes}.spillway.dev --ignore-not-found -o name)
+for crd in $crds; do kinds+=,${crd#*/}; done
 
 left=$(kubectl get "$kinds" -A -o json | jq -r --arg prefix "${TAINT_PREFIX:-spillway.dev}/" '
   def ours: select(startswith("spillway.dev/"));
@@ -18,6 +18,7 @@ left=$(kubectl get "$kinds" -A -o json | jq -r --arg prefix "${TAINT_PREFIX:-spi
     and all(.metadata.ownerReferences[]?; .kind != "RollingSet");
   .items[] | "\(.kind) \([.metadata.namespace // empty, .metadata.name] | join("/")): " + (
     (.spec.taints[]?.key | select(startswith($prefix)) | "taint \(.)"),
+    (select(.kind == "SpillwayNode" and .status.dryRun != true) | "its agent is not in dry run"),
     (.metadata.finalizers[]? | ours | "finalizer \(.)"),
     (.metadata.labels["spillway.dev/wait"] // empty | "draining"),
     (select(.kind == "Pod" and stays) | closed_gates | "closed gate \(.)"))')

@@ -215,6 +215,8 @@ TEST_F(Lifecycle, AfterTheOffOverlayRemovalLeavesNothingStuck) {
   ASSERT_OK(Api().Evict(kShop, "web-0", {}).status());
   ASSERT_TRUE(podstate::IsIsolated(*GetPod(kShop, "web-0")));
 
+  EXPECT_THAT(test::RunProgram({"deploy/off/leftovers.sh"}).output,
+              HasSubstr("SpillwayNode node1: its agent is not in dry run"));
   ASSERT_OK(ApplyOverlay("deploy/off"));
   ASSERT_TRUE(WaitUntil([] { return test::RunProgram({"deploy/off/leftovers.sh"}).code == 0; }))
       << test::RunProgram({"deploy/off/leftovers.sh"}).output;
