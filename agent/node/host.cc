@@ -164,6 +164,10 @@ class Host {
   }
 
   absl::Duration WriteStatus() {
+    // That the first lists are still on their way is no problem to publish.
+    if (SteadyNow() - started_at_ < absl::Seconds(5) && !connection_->Problems().empty()) {
+      return absl::Milliseconds(100);
+    }
     NodeStatus status = {.config_hash = config_.state().config.hash()};
     std::vector<Note> notes = Notes();
     for (const auto& [name, half] : halves_) {
@@ -200,6 +204,7 @@ class Host {
   kube::Subscription labels_;
   std::unique_ptr<module::OperatorEndpoints> endpoints_;
   // The status loop's own.
+  const absl::Time started_at_ = SteadyNow();
   std::vector<std::string> problems_;
   absl::Time problems_changed_at_ = absl::InfinitePast();
   Loop status_loop_;

@@ -116,7 +116,10 @@ void Poller::Report(const Plan& plan, const std::map<std::string, absl::Status>&
     const auto failure = failures.find(wanted.membership.group.id);
     if (failure == failures.end() || absl::IsCancelled(failure->second)) continue;
     const kube::ObjectRef& service = wanted.membership.service->ref;
-    if (!warned_.emplace(service.uid, now).second) continue;
+    // A balancer that was away for a moment must not hide a lasting error of another kind.
+    const std::string kind =
+        absl::StrCat(service.uid, "/", failure->first, "/", failure->second.raw_code());
+    if (!warned_.emplace(kind, now).second) continue;
     const std::string message =
         absl::StrCat(options_.name, ", group ", failure->first, ": ", failure->second.message());
     log::Warning(message);

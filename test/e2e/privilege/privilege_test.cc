@@ -99,7 +99,8 @@ TEST_F(Lifecycle, EvictionAloneHasNoWebhookAndNoOtherModulesRights) {
   EXPECT_THAT(TryPatch(*AsAgentOfNode1(), PathOf(*bystander), "{}"), HasSubstr("cannot patch"));
   ASSERT_NO_FATAL_FAILURE(LeakUntilEvictedAndTainted("node1"));
   EXPECT_TRUE(podstate::IsReady(*GetPod("default", "own")));
-  EXPECT_THAT(Get("spillwaynode/node1", ".status.problems"), testing::AnyOf("", "[]"));
+  const auto problems = [] { return Get("spillwaynode/node1", ".status.problems"); };
+  EXPECT_TRUE(WaitUntil([&] { return problems() == "[]"; })) << problems();
 }
 
 TEST_F(Lifecycle, TheClusterComponentMeetsTheRestrictedStandard) {
