@@ -47,7 +47,7 @@ class Poller {
   const Options options_;
   const std::unique_ptr<balancer::Balancer> balancer_;
   absl::Time last_round_ = absl::InfinitePast();
-  std::map<std::string, absl::Time> warned_;  // By Service UID.
+  std::map<std::string, absl::Time> warned_;  // By Service and kind of warning.
   Loop loop_;
 };
 

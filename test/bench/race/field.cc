@@ -84,7 +84,7 @@ absl::StatusOr<std::vector<Container>> StartPods(const PodKind& kind, int count)
 absl::Status AwaitEnded(const std::vector<Container>& pods) {
   const auto ended = [](const Container& container) {
     const PodPtr pod = e2e::GetPod(kNs, container.pod()->metadata().name());
-    return !pod || pod->status().phase() == "Failed";
+    return !pod || IsFinished(*pod);
   };
   if (e2e::WaitUntil([&] { return absl::c_all_of(pods, ended); })) return absl::OkStatus();
   return absl::DeadlineExceededError("kubelet did not end a dead pod");
