@@ -181,6 +181,11 @@ TEST_F(NoRequestFails, WhenTheLeaderIsReplacedInMidRollout) {
 // The site's pods hold 300Mi that they did not ask for. Ballast, within its request, then takes
 // node2 below the soft mark.
 Tally ThroughASoftEviction(Arm arm) {
+  // An earlier eviction's taint would put both pods on node1.
+  EXPECT_TRUE(WaitUntil([] {
+    const auto taints = Kubectl({"get", "nodes", "-o", "jsonpath={.items[*].spec.taints}"});
+    return taints.ok() && !absl::StrContains(*taints, "MemoryPressure");
+  }));
   const Site site({.arm = arm,
                    .replicas = 2,
                    .sidecar = R"(name: hog, image: "lab.local/hog:1", args: ["300", "0", exit])",
