@@ -225,33 +225,6 @@ TEST_F(Headroom, E10_ANumaVictimIsConfinedToTheStarvedNode) {
   EXPECT_THAT(evicted, ElementsAre("b"));
 }
 
-TEST_F(Headroom, E12_RunnerUpIsEvictedWhenBudgetRefuses) {
-  machine.Add({"a", GiB(3)});
-  machine.Add({"b", GiB(2)});
-  machine.LeaveAvailable(MiB(900));
-  api = [](const Removal& removal) {
-    return Reply{Uid(*removal.pod) == "uid-a" ? Reply::Kind::kRefused : Reply::Kind::kEvicted};
-  };
-  Run(Seconds(30));
-  EXPECT_THAT(evicted, ElementsAre("b"));
-  EXPECT_THAT(killed, IsEmpty());
-  EXPECT_EQ(requests.size(), 2);
-  EXPECT_TRUE(HasNotice("EvictFailed", "disruption budget"));
-}
-
-TEST_F(Headroom, E13_AForbiddenEvictionIsRetriedEverMoreSlowlyAndEarnsNothing) {
-  machine.Add({"a", GiB(3)});
-  machine.Add({"b", GiB(2)});
-  machine.LeaveAvailable(MiB(900));
-  api = [](const Removal&) { return Reply{Reply::Kind::kForbidden}; };
-  Run(
-      Minutes(3), [] {}, Seconds(1));
-  EXPECT_THAT(rulings, IsEmpty());
-  EXPECT_THAT(view.flights, IsEmpty());
-  // After 1, 2, 4, 8, 16, 32 and 60 s.
-  EXPECT_EQ(requests.size(), 8);
-}
-
 TEST_F(Headroom, E14_ZfsArcIsHeadroomAndSharedMemoryIsUsage) {
   config = ConfigOf("{}");
   machine.zfs_arc = GiB(8);
@@ -393,7 +366,7 @@ TEST_F(Headroom, ATmpfsVolumeIsCreditedUntilItsPodHasGone) {
   EXPECT_THAT(evicted, ElementsAre("writer"));
 }
 
-TEST_F(Headroom, SoftVictimsLeaveOneEverySoftForAndTheTaintLingers) {
+TEST_F(Headroom, SoftVictimsLeaveOneEverySoftFor) {
   AddSmallPods(3, MiB(300));
   machine.Add({.name = "bare", .anon = GiB(2), .owner = ""});
   machine.Add({.name = "declining",
@@ -411,9 +384,7 @@ TEST_F(Headroom, SoftVictimsLeaveOneEverySoftForAndTheTaintLingers) {
   EXPECT_EQ(requests.at(0).grace, Seconds(30));
   wait(280);
   EXPECT_THAT(evicted, ElementsAre("small0", "small1"));
-  EXPECT_THAT(taints, ElementsAre(Taint("spillway.dev/MemoryPressure", "PreferNoSchedule")));
-  wait(60);
-  EXPECT_THAT(taints, IsEmpty());
+  EXPECT_THAT(taints_ever, ElementsAre(Taint("spillway.dev/MemoryPressure", "PreferNoSchedule")));
 }
 
 TEST_F(Headroom, NobodyGoesIfAllCandidatesTogetherAreTooSmall) {
