@@ -50,11 +50,12 @@ enum class Qos { kReclaimed, kShared, kDedicated, kSystem };
 Qos QosOf(const Pod& pod);
 inline bool IsReclaimed(const Pod& pod) { return QosOf(pod) == Qos::kReclaimed; }
 
-// What the scheduler reserves for the pod, in base units: its containers and sidecars, or its
-// largest init step if that is more, plus overhead. A pod-level request replaces the containers'.
+// What the pod's spec asks for, in base units: its containers and sidecars, or its largest init
+// step if that is more, plus overhead. A pod-level request replaces the containers'.
 double RequestOf(const Pod& pod, absl::string_view resource);
 
-// The same for memory. During a resize it is the larger of the old and the new request.
+// The same for memory, but as kubelet has granted it, wherever the status says. A resize that is
+// deferred or infeasible does not count; while one is being applied, the larger request does.
 Bytes MemoryRequestOf(const Pod& pod);
 
 // terminationGracePeriodSeconds, or Kubernetes' default.
