@@ -1,9 +1,12 @@
 #include "sdk/pod.h"
 
 #include <absl/algorithm/container.h>
+#include <absl/container/flat_hash_map.h>
+#include <absl/functional/function_ref.h>
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
+#include <optional>
 
 namespace spillway {
 namespace {
@@ -21,6 +24,52 @@ template <typename Map>
 double Amount(const Map& quantities, absl::string_view resource) {
   const auto* quantity = Find(quantities, resource);
   return quantity ? std::max(0.0, ParseQuantity(quantity->string()).value_or(0)) : 0;
+}
+
+// `amount_of` gives one container's share.
+double SumOverContainers(const Pod& pod,
+                         absl::FunctionRef<double(const corev1::Container&)> amount_of) {
+  double running = 0;
+  double largest_init_step = 0;
+  for (const auto& container : pod.spec().initcontainers()) {
+    const double amount = amount_of(container);
+    largest_init_step = std::max(largest_init_step, running + amount);
+    if (container.restartpolicy() == "Always") running += amount;
+  }
+  for (const auto& container : pod.spec().containers()) running += amount_of(container);
+  return std::max(running, largest_init_step);
+}
+
+// Of a container's status or a pod's. kubelet reports what it has admitted as allocatedResources,
+// and what it has applied as resources. Until they agree, the pod may rely on either.
+template <typename Status>
+std::optional<double> GrantedMemory(const Status& status, bool resize_pending) {
+  const bool empty = status.allocatedresources().empty() && status.resources().requests().empty();
+  // Saying "no requests" looks like saying nothing, unless a resize is known to be waiting.
+  if (empty && !(resize_pending && status.has_resources())) return std::nullopt;
+  return std::max(Amount(status.allocatedresources(), "memory"),
+                  Amount(status.resources().requests(), "memory"));
+}
+
+double GrantedMemory(const Pod& pod) {
+  const bool resize_pending = IsConditionTrue(pod, "PodResizePending");
+  if (Find(pod.spec().resources().requests(), "memory")) {
+    // A pod's status, unlike its spec, includes the overhead.
+    const double granted = GrantedMemory(pod.status(), resize_pending).value_or(0);
+    return granted > 0 ? granted : RequestOf(pod, "memory");
+  }
+  absl::flat_hash_map<absl::string_view, std::optional<double>> granted;
+  for (const auto* statuses :
+       {&pod.status().containerstatuses(), &pod.status().initcontainerstatuses()}) {
+    for (const auto& status : *statuses) {
+      granted[status.name()] = GrantedMemory(status, resize_pending);
+    }
+  }
+  return Amount(pod.spec().overhead(), "memory") +
+         SumOverContainers(pod, [&](const corev1::Container& container) {
+           return granted[container.name()].value_or(
+               Amount(container.resources().requests(), "memory"));
+         });
 }
 
 }  // namespace
@@ -104,26 +153,13 @@ double RequestOf(const Pod& pod, absl::string_view resource) {
   if (Find(pod.spec().resources().requests(), resource)) {
     return overhead + Amount(pod.spec().resources().requests(), resource);
   }
-  double running = 0;
-  double largest_init_step = 0;
-  for (const auto& container : pod.spec().initcontainers()) {
-    const double amount = Amount(container.resources().requests(), resource);
-    largest_init_step = std::max(largest_init_step, running + amount);
-    if (container.restartpolicy() == "Always") running += amount;
-  }
-  for (const auto& container : pod.spec().containers()) {
-    running += Amount(container.resources().requests(), resource);
-  }
-  return overhead + std::max(running, largest_init_step);
+  return overhead + SumOverContainers(pod, [&](const corev1::Container& container) {
+           return Amount(container.resources().requests(), resource);
+         });
 }
 
 Bytes MemoryRequestOf(const Pod& pod) {
-  double granted = 0;
-  for (const auto& status : pod.status().containerstatuses()) {
-    granted += Amount(status.resources().requests(), "memory");
-  }
-  const double request = std::max(granted, RequestOf(pod, "memory"));
-  return Bytes(static_cast<int64_t>(std::min(request, kMaxPlausibleBytes.real())));
+  return Bytes(static_cast<int64_t>(std::min(GrantedMemory(pod), kMaxPlausibleBytes.real())));
 }
 
 absl::Duration GraceOf(const Pod& pod) {
