@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "agent/eviction/config.h"
+#include "agent/eviction/stray_pods.h"
 #include "sdk/builtin.h"
 
 namespace spillway::eviction {
@@ -16,7 +17,8 @@ namespace spillway::eviction {
 enum class CgroupNaming {
   // By UID, as kubelet lays them out.
   kKubelet,
-  // By each pod's annotation. A pod is then active while its cgroup has processes.
+  // By each pod's annotation. A pod with no process is then Pending, and stays in the roster under
+  // that name, because it may start and leak before the next census.
   kAnnotation,
   // For a capture, which may have come from either.
   kEither,
@@ -31,8 +33,7 @@ struct Census {
 
 class CensusTaker {
  public:
-  CensusTaker(kernel::Source& source, CgroupNaming naming, std::string self_uid)
-      : source_(source), naming_(naming), self_uid_(std::move(self_uid)) {}
+  CensusTaker(kernel::Source& source, CgroupNaming naming, std::string self_uid);
 
   // The roster is the same object as last time if nothing in it has changed.
   Census Take(const std::vector<PodPtr>& pods, bool synced, const EvictionConfig& config,
@@ -41,7 +42,10 @@ class CensusTaker {
  private:
   std::string FindRoot(const std::vector<PodPtr>& pods, const EvictionConfig& config,
                        Census& census);
-  void Locate(const std::string& root, sdk::KnownPod& known, Census& census);
+  void LocateByAnnotation(sdk::KnownPod& known, Census& census);
+  void ReadStandaloneState(sdk::KnownPod& known);
+  void KeepForceDeleted(const Census& census, sdk::Roster& roster) const;
+  void FollowServices(sdk::Roster& roster, absl::Time now);
 
   kernel::Source& source_;
   const CgroupNaming naming_;
@@ -50,6 +54,12 @@ class CensusTaker {
   // The top of the tree.
   std::vector<std::string> cgroups_;
   absl::Time walked_at_ = absl::InfinitePast();
+  StrayPods strays_;
+  // What each manifest that has been seen with no process looks like then.
+  absl::flat_hash_map<PodPtr, PodPtr> pending_;
+  // What the services were last listed around, and when.
+  std::vector<std::string> not_services_;
+  absl::Time services_listed_at_ = absl::InfinitePast();
 };
 
 }  // namespace spillway::eviction

@@ -69,6 +69,11 @@ void RaiseCpuWeight(const kernel::Source& source, const std::string& cgroup) {
 
 std::vector<std::string> ContainerCgroups(kernel::Source& source, const sdk::KnownPod& known) {
   const std::vector<std::string> ids = ContainerIds(*known.pod);
+  const auto is_container = [&](absl::string_view name) {
+    return absl::c_any_of(ids, [&](const std::string& id) { return absl::StrContains(name, id); });
+  };
+  // A pod that has no cgroup of its own is known by a container's.
+  if (is_container(known.cgroup.substr(known.cgroup.rfind('/') + 1))) return {known.cgroup};
   kernel::Reader reader(source);
   std::vector<std::string> cgroups;
   for (const std::string& name : source.Children(known.cgroup)) {
@@ -77,7 +82,7 @@ std::vector<std::string> ContainerCgroups(kernel::Source& source, const sdk::Kno
     const std::string cgroup = absl::StrCat(known.cgroup, "/", name);
     // A container that has started or restarted since the pod's status was written has no ID that
     // we know. Its size tells it from the sandbox.
-    if (absl::c_any_of(ids, [&](const std::string& id) { return absl::StrContains(name, id); }) ||
+    if (is_container(name) ||
         reader.Memory(cgroup).value_or(kernel::CgroupMemory{}).usage > kLargestSandbox) {
       cgroups.push_back(cgroup);
     }

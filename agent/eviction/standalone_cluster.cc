@@ -13,6 +13,8 @@
 namespace spillway::eviction {
 namespace {
 
+constexpr absl::Duration kLookEvery = absl::Milliseconds(20);
+
 class StandaloneCluster final : public Cluster {
  public:
   void Remove(const Removal& removal, const std::function<void(Reply)>& reply) override {
@@ -22,6 +24,8 @@ class StandaloneCluster final : public Cluster {
 
     const std::vector<int> first = kernel::ProcessesOf(**source, removal.cgroup);
     const bool killed = removal.urgency == sdk::Urgency::kEmergency;
+    // A plugin that asks again and again for a stopped service must get on to the next pod.
+    if (first.empty() && !killed) return reply({Reply::Kind::kRefused, "it is not running"});
     for (const int pid : first) {
       if (!killed && kill(pid, SIGTERM) != 0 && errno != ESRCH) {
         return reply(
@@ -38,14 +42,18 @@ class StandaloneCluster final : public Cluster {
     };
     const absl::Time deadline = SteadyNow() + removal.grace;
     do {
-      if (interrupted_.WaitForNotificationWithTimeout(absl::Milliseconds(100))) return;
+      if (interrupted_.WaitForNotificationWithTimeout(kLookEvery)) return;
       if (!killed && SteadyNow() >= deadline && remains()) {
         KillCgroup(**source, {.cgroup = removal.cgroup}).IgnoreError();
       }
     } while (remains());
-    // Its memory may take a moment longer to come back, and stays credited until this reply.
-    if (!interrupted_.WaitForNotificationWithTimeout(absl::Seconds(1)))
-      reply({Reply::Kind::kEnded});
+    // Its memory may take a moment longer to come back, and stays credited until this reply. A new
+    // run must not pass for that memory.
+    for (const absl::Time end = SteadyNow() + absl::Seconds(1);
+         SteadyNow() < end && kernel::ProcessesOf(**source, removal.cgroup).empty();) {
+      if (interrupted_.WaitForNotificationWithTimeout(kLookEvery)) return;
+    }
+    reply({Reply::Kind::kEnded});
   }
 
   void Interrupt() override {

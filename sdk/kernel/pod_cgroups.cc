@@ -10,6 +10,17 @@
 #include <absl/strings/strip.h>
 
 namespace spillway::kernel {
+namespace {
+
+// kubelet knows a static pod by the hash in its mirror's annotation. An API server's UID there is a
+// forgery, which would pass another pod's memory off as a critical pod's.
+const std::string& KubeletUid(const Pod& pod) {
+  constexpr size_t kApiUidLength = 36;
+  const std::string* mirrored = FindAnnotation(pod, "kubernetes.io/config.mirror");
+  return mirrored && mirrored->size() != kApiUidLength ? *mirrored : Uid(pod);
+}
+
+}  // namespace
 
 std::string FindPodsRoot(const Source& source, const std::vector<std::string>& cgroups,
                          const std::vector<PodPtr>& pods) {
@@ -28,11 +39,7 @@ std::string FindPodsRoot(const Source& source, const std::vector<std::string>& c
 }
 
 std::string FindPodCgroup(const Source& source, const std::string& pods_root, const Pod& pod) {
-  // kubelet knows a static pod by the hash in its mirror's annotation. An API server's UID there
-  // is a forgery, which would pass another pod's memory off as a critical pod's.
-  constexpr size_t kApiUidLength = 36;
-  const std::string* mirrored = FindAnnotation(pod, "kubernetes.io/config.mirror");
-  const std::string& uid = mirrored && mirrored->size() != kApiUidLength ? *mirrored : Uid(pod);
+  const std::string& uid = KubeletUid(pod);
   if (pods_root.empty() || uid.empty() || absl::StrContains(uid, '/')) return "";
 
   absl::string_view slice = absl::string_view(pods_root).substr(pods_root.rfind('/') + 1);
@@ -50,6 +57,14 @@ std::string FindPodCgroup(const Source& source, const std::string& pods_root, co
     if (source.HasCgroup(cgroup)) return cgroup;
   }
   return "";
+}
+
+bool IsNamedAfter(absl::string_view cgroup, const Pod& pod) {
+  const absl::string_view name = cgroup.substr(cgroup.rfind('/') + 1);
+  const std::string& uid = KubeletUid(pod);
+  return name == "pod" + uid ||
+         absl::StrContains(name,
+                           absl::StrCat("-pod", absl::StrReplaceAll(uid, {{"-", "_"}}), ".slice"));
 }
 
 absl::StatusOr<std::string> NormalCgroup(const Mounts& mounts, absl::string_view written) {

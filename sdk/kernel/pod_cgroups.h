@@ -21,6 +21,9 @@ std::string FindPodsRoot(const Source& source, const std::vector<std::string>& c
 // The pod's cgroup, or "" if it has none yet.
 std::string FindPodCgroup(const Source& source, const std::string& pods_root, const Pod& pod);
 
+// Whether the last part of the path holds the pod's UID, as either driver writes it.
+bool IsNamedAfter(absl::string_view cgroup, const Pod& pod);
+
 // Turns "a/b/", "/a/b" or "/sys/fs/cgroup/a/b" into "/a/b". Refuses the root, and "..".
 absl::StatusOr<std::string> NormalCgroup(const Mounts& mounts, absl::string_view written);
 

@@ -1,1 +1,1 @@
-spillway_test(TIER guest DEPS test_hog)
+spillway_test(TIER guest DEPS test_hog agent_eviction)
