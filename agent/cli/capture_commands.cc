@@ -122,6 +122,7 @@ class Replay final : public Action {
     SPILLWAY_ASSIGN_OR_RETURN(
         const eviction::Verdict verdict,
         eviction::Replay(snapshots_, pods, config.Get<eviction::EvictionConfig>()));
+    SPILLWAY_RETURN_IF_ERROR(verdict.basis);
     const pb::ReplayOutput output = ToOutput(verdict);
     if (json_) {
       PrintJson(output);

@@ -6,6 +6,7 @@
 
 #include "agent/base/metrics_registry.h"
 #include "agent/eviction/lanes.h"
+#include "sdk/kernel/reader.h"
 #include "sdk/kernel/snapshots.h"
 #include "sdk/status_macros.h"
 #include "sdk/vetting.h"
@@ -52,6 +53,39 @@ std::vector<Charge> RunRound(const std::string& name, ReplayLane& lane, Verdict&
   return charges;
 }
 
+// An agent passes over a scope that it cannot read, and reads it again in a moment.
+absl::Status CheckScopes(kernel::Source& source, const sdk::Roster& roster) {
+  kernel::Reader reader(source);
+  SPILLWAY_RETURN_IF_ERROR(reader.NodeHeadroom().status());
+  if (!roster.pods_root.empty()) {
+    SPILLWAY_RETURN_IF_ERROR(reader.CgroupHeadroom(roster.pods_root).status());
+  }
+  kernel::NodeSet nodes = 0;
+  for (const sdk::KnownPod& known : roster.pods) {
+    for (const kernel::NodeSet confined : known.confined_to) nodes |= confined;
+  }
+  if (nodes == 0) return absl::OkStatus();
+  SPILLWAY_RETURN_IF_ERROR(reader.ReadZones().status());
+  return reader.NumaHeadroom(nodes).status();
+}
+
+absl::Status CheckBasis(kernel::Source& source, const sdk::Roster& roster,
+                        const EvictionConfig& config, const std::string& folder) {
+  if (config.EnabledBuiltins().empty()) {
+    return absl::InvalidArgumentError(
+        "eviction.plugins: names no built-in plugin, and replay runs no other; name one");
+  }
+  if (!config.pods_cgroup.empty() && roster.pods_root.empty()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(folder, ": has no cgroup ", config.pods_cgroup,
+                     ", which eviction.podsCgroup names; capture with the same --config"));
+  }
+  const absl::Status scopes = CheckScopes(source, roster);
+  if (scopes.ok()) return scopes;
+  return absl::DataLossError(absl::StrCat(folder, ": cannot tell the headroom: ", scopes.message(),
+                                          "; capture again, or name the other snapshots"));
+}
+
 }  // namespace
 
 absl::StatusOr<Verdict> Replay(const std::vector<std::string>& folders,
@@ -67,11 +101,18 @@ absl::StatusOr<Verdict> Replay(const std::vector<std::string>& folders,
     const absl::Time now = end - (snapshots.back().uptime - snapshot.uptime);
     const Census census =
         CensusTaker(source, CgroupNaming::kEither, "").Take(pods, true, config, now);
-    verdict = {.problems = census.problems};
+    verdict = {.problems = census.problems, .basis = verdict.basis};
+    verdict.basis.Update(CheckBasis(source, *census.roster, config, snapshot.folder));
     if (absl::c_all_of(census.roster->pods,
                        [](const auto& known) { return known.cgroup.empty(); })) {
       verdict.problems.push_back(
           absl::StrCat("none of the ", pods.size(), " pods given has a cgroup in this snapshot"));
+      // A capture may be taken with no pods, for its headroom alone.
+      if (!pods.empty() && &snapshot == &snapshots.back()) {
+        verdict.basis.Update(absl::InvalidArgumentError(
+            absl::StrCat(snapshot.folder, ": ", verdict.problems.back(),
+                         "; give --pods the pods.json of the same capture")));
+      }
     }
     sdk::NodeView view = {.roster = census.roster};
     for (const sdk::KnownPod& known : census.roster->pods) {

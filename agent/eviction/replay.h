@@ -19,6 +19,9 @@ struct Verdict {
   // From the memory plugin, if it is on.
   std::shared_ptr<const sdk::Report> report;
   std::vector<std::string> problems;
+  // Not OK if the rules had too little to go on, so that "no pressure" or "no victim" would
+  // mislead.
+  absl::Status basis;
 };
 
 // Snapshots are folders laid out like a root, oldest first. One that holds t0/, t1/... stands for

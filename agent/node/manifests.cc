@@ -8,7 +8,9 @@
 #include <nlohmann/json.hpp>
 
 #include "agent/config/documents.h"
+#include "agent/config/yaml_tree.h"
 #include "agent/kube/json.h"
+#include "agent/kube/json_shape.h"
 #include "sdk/file.h"
 #include "sdk/kernel/pod_cgroups.h"
 #include "sdk/pod_json.h"
@@ -18,6 +20,18 @@ namespace spillway::node {
 namespace {
 
 constexpr size_t kLargestJsonList = 32 << 20;
+// Two bytes of text can be a hundred in memory, so size alone bounds too little.
+constexpr size_t kMostJsonValues = 2'000'000;
+// For all files together.
+constexpr size_t kMostPods = 10'000;
+constexpr size_t kMostPodBytes = 256 << 20;
+
+absl::Status PastLimit(const std::string& file, absl::string_view limit) {
+  return absl::InvalidArgumentError(
+      absl::StrCat(file, ": past the limit of ", limit,
+                   "; give only one node's pods, as `kubectl get pods -A -o json --field-selector "
+                   "spec.nodeName=NODE` does"));
+}
 
 struct FiledPod {
   std::string file;
@@ -84,22 +98,41 @@ void ApplyDefaults(Pod& pod) {
 absl::StatusOr<std::vector<kube::Json>> ReadDocuments(const std::string& file) {
   auto documents = config::ReadDocuments(file);
   if (documents.ok()) return documents;
-  const std::string text = ReadFile(file, kLargestJsonList).value_or("");
+  const absl::StatusOr<std::string> read = ReadFile(file, kLargestJsonList);
+  if (absl::IsOutOfRange(read.status())) {
+    return PastLimit(file, absl::StrCat(kLargestJsonList >> 20, " MiB"));
+  }
+  if (!read.ok()) return documents;
+  const std::string& text = *read;
+  if (kube::MeasureJson(text).values > kMostJsonValues) {
+    return PastLimit(file, absl::StrCat(kMostJsonValues, " values"));
+  }
   kube::Json list = kube::ParseJson(text);
   const kube::Json& items = kube::Items(list, "items");
   const bool served = !items.empty() && !kube::Text(items[0], "metadata.resourceVersion").empty();
+  if (!list.is_object() && text.size() > config::kMaxFileBytes) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(file, ": a file of over ", config::kMaxFileBytes >> 20,
+                     " MiB must be one JSON object, and this is not; was it cut short?"));
+  }
   if (!list.is_object() || (!served && text.size() <= (512 << 10))) return documents;
-  return std::vector<kube::Json>(1, std::move(list));
+  std::vector<kube::Json> one;
+  one.push_back(std::move(list));
+  return one;
 }
 
 absl::StatusOr<std::vector<FiledPod>> ReadAll(const std::string& path, bool standalone) {
   SPILLWAY_ASSIGN_OR_RETURN(const std::vector<std::string> files, ManifestFiles(path));
   std::vector<FiledPod> all;
   std::map<std::string, std::string> file_by_uid;
+  size_t bytes = 0;
   for (const std::string& file : files) {
     SPILLWAY_ASSIGN_OR_RETURN(const auto documents, ReadDocuments(file));
     for (const kube::Json& document : documents) {
       SPILLWAY_RETURN_IF_ERROR(CheckResourceKeys(document, file));
+      if (all.size() + std::max<size_t>(kube::Items(document, "items").size(), 1) > kMostPods) {
+        return PastLimit(file, absl::StrCat(kMostPods, " pods"));
+      }
       auto pods = PodsFromJson(document);
       if (!pods.ok())
         return absl::InvalidArgumentError(absl::StrCat(file, ": ", pods.status().message()));
@@ -108,6 +141,11 @@ absl::StatusOr<std::vector<FiledPod>> ReadAll(const std::string& path, bool stan
           return absl::InvalidArgumentError(file + ": metadata.name: every pod needs one");
         }
         ApplyDefaults(pod);
+        // The first leaves out the text in maps, and the second what an empty message takes.
+        bytes += std::max(pod.SpaceUsedLong(), pod.ByteSizeLong());
+        if (bytes > kMostPodBytes) {
+          return PastLimit(file, absl::StrCat(kMostPodBytes >> 20, " MiB of memory for all pods"));
+        }
         const FiledPod& filed = all.emplace_back(FiledPod{file, std::move(pod)});
         // What an API server has accepted is a fact, slip or not.
         if (standalone || filed.pod.metadata().resourceversion().empty()) {

@@ -1,0 +1,2 @@
+spillway_test()
+add_dependencies(test_agent_cli spillway)
