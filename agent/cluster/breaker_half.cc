@@ -1,5 +1,6 @@
 // The leader's half of the fleet breaker: it counts nodes, and writes each SpillwayNode's spec.
 #include <absl/algorithm/container.h>
+#include <absl/time/clock.h>
 
 #include <nlohmann/json.hpp>
 
@@ -34,7 +35,7 @@ class BreakerHalf final : public module::ClusterHalf {
   }
 
   void Lead(kube::Term& term) override {
-    module::Guarded<Breaker> current(Stored());
+    module::Guarded<Breaker> current(Renew(Stored(), config_.Get(), absl::Now()));
     kube::WorkQueue queue({absl::Milliseconds(50), absl::Seconds(10)});
     const kube::Subscription subscription =
         context_.spillway_nodes->Subscribe([&](const auto&, const auto& node) {
@@ -45,13 +46,15 @@ class BreakerHalf final : public module::ClusterHalf {
     });
     do {
       const Fleet fleet = Count();
+      const BreakerConfig config = config_.Get();
       const Breaker before = current.Get();
-      const Breaker after = NextBreaker(before, fleet, config_.Get(), SteadyNow());
+      const Breaker after =
+          Renew(NextBreaker(before, fleet, config, SteadyNow()), config, absl::Now());
       current.Set(after);
       context_.metrics->Set(kOpen, {}, after.open);
       context_.metrics->Set(kUnderPressure, {}, fleet.under_pressure);
-      if (after.open == before.open) continue;
-      Announce(after);
+      if (after.open != before.open) Announce(after);
+      if (after.open == before.open && after.until == before.until) continue;
       for (const auto& node : context_.spillway_nodes->List())
         queue.Add(kube::Text(*node, "metadata.name"));
     } while (kube::SleepFor(absl::Milliseconds(500), term.stop_token()));
@@ -66,34 +69,37 @@ class BreakerHalf final : public module::ClusterHalf {
   }
 
  private:
-  // The last leader's word.
+  // The last leader's word, unless it has expired.
   Breaker Stored() const {
     for (const auto& node : context_.spillway_nodes->List()) {
-      if (kube::Flag(*node, "spec.breaker.open"))
-        return {true, kube::Text(*node, "spec.breaker.reason")};
+      if (!kube::Flag(*node, "spec.breaker.open")) continue;
+      const auto until = kube::ParseTimestamp(kube::Text(*node, "spec.breaker.until"));
+      if (!until || *until > absl::Now()) return {true, kube::Text(*node, "spec.breaker.reason")};
     }
     return {};
   }
 
   // What a dead node's agent last said is stale, so it is left out.
   Fleet Count() const {
-    Fleet fleet;
+    std::vector<NodeReport> reports;
     for (const auto& report : context_.spillway_nodes->List()) {
       const auto node = context_.nodes->Get(kube::Text(*report, "metadata.name"));
       if (!node || !IsReady(*node)) continue;
-      const std::string level = kube::Text(*report, "status.level");
-      ++fleet.nodes;
-      fleet.under_pressure += level == "soft" || level == "hard" || level == "critical";
+      reports.push_back({kube::Text(*report, "status.level"), kube::Text(*report, "status.cause")});
     }
-    return fleet;
+    return CountFleet(reports);
   }
 
   absl::Status Tell(kube::Client& client, const std::string& name, const Breaker& breaker) const {
     const auto node = context_.spillway_nodes->Get(name);
-    if (!node || kube::Flag(*node, "spec.breaker.open") == breaker.open) return absl::OkStatus();
+    const Json until = breaker.open ? Json(kube::FormatTimestamp(breaker.until, 6)) : Json();
+    if (!node || (kube::Flag(*node, "spec.breaker.open") == breaker.open &&
+                  kube::At(*node, "spec.breaker.until") == until)) {
+      return absl::OkStatus();
+    }
+    const Json word = {{"open", breaker.open}, {"reason", breaker.reason}, {"until", until}};
     const kube::Response response = client.Patch(
-        kube::kSpillwayNodes.Path("", name), kube::kMergePatch,
-        {{"spec", {{"breaker", {{"open", breaker.open}, {"reason", breaker.reason}}}}}});
+        kube::kSpillwayNodes.Path("", name), kube::kMergePatch, {{"spec", {{"breaker", word}}}});
     return response.Gone() ? absl::OkStatus() : response.status();
   }
 

@@ -15,6 +15,8 @@ using Stage = sdk::Flight::Stage;
 constexpr absl::Duration kDefaultRetryAfter = absl::Seconds(5);
 // A dry run reports a victim again only after its plugin has been calm for this long.
 constexpr absl::Duration kCalm = absl::Seconds(10);
+// A kill that has not ended the pressure by then has left memory behind, as in a tmpfs volume.
+constexpr absl::Duration kReliefWithin = absl::Seconds(3);
 
 std::vector<Charge> ChargesOf(const Proposal& proposal) {
   std::vector<Charge> charges;
@@ -28,6 +30,13 @@ std::vector<Charge> ChargesOf(const Proposal& proposal) {
 }
 
 bool WasKilled(const Charge& charge) { return charge.kill && charge.kill->status.ok(); }
+
+// Whether kubelet would start its containers again, as after an OOM kill. A Job's restarts would
+// count against its backoffLimit, and it has a back-off of its own.
+bool Restarts(const Pod& pod) {
+  return pod.spec().restartpolicy() == "Always" && !IsTerminating(pod) &&
+         !podstate::IsIsolated(pod);
+}
 
 }  // namespace
 
@@ -82,6 +91,7 @@ void Arbiter::Inherit(const PodPtr& pod, const std::string& plugin, const std::s
 
 void Arbiter::Observe(const Census& census, absl::Time now, Actions& actions) {
   roster_ = census.roster;
+  leaks_.Expire(config_.repeated_leaks, now);
   if (!roster_->synced) return;
   for (const sdk::KnownPod& known : roster_->pods) Adopt(known, now, actions);
 
@@ -100,6 +110,10 @@ void Arbiter::Observe(const Census& census, absl::Time now, Actions& actions) {
   });
   for (auto& [uid, item] : cases_) {
     if (item.owed && !item.pending && now >= item.retry_at) Start(*item.owed, actions);
+    if (now >= item.grace_ends) {
+      item.grace_ends = absl::InfiniteFuture();
+      if (!config_.dry_run) actions.out_of_grace.push_back(uid);
+    }
     if (item.accepted && item.flight && now >= item.flight->due &&
         !std::exchange(item.overdue, true)) {
       actions.notices.push_back(
@@ -121,6 +135,10 @@ void Arbiter::Observe(const Census& census, absl::Time now, Actions& actions) {
 void Arbiter::Consider(const std::vector<Proposal>& proposals, absl::Time now, Actions& actions) {
   std::vector<std::vector<Charge>> by_plugin;
   for (const Proposal& proposal : proposals) {
+    const auto& report = proposal.output.report;
+    if (report && report->level < sdk::Level::kHard && proposal.output.kills.empty()) {
+      OnRelief(actions);
+    }
     std::vector<Charge> charges = ChargesOf(proposal);
     // A kill is a fact, whatever has changed since the lane made it.
     const auto unkilled = absl::c_stable_partition(charges, WasKilled);
@@ -128,7 +146,7 @@ void Arbiter::Consider(const std::vector<Proposal>& proposals, absl::Time now, A
       if (proposal.output.answer.met != sdk::Met::kNot || !charges.empty()) {
         dry_runs_[proposal.plugin].last_pressed = now;
       }
-      Rehearse({unkilled, charges.end()}, actions);
+      Rehearse({unkilled, charges.end()}, now, actions);
       charges.erase(unkilled, charges.end());
     } else if (breaker_open_ && !proposal.output.report) {
       // Only a plugin that reports on memory can tell the grower.
@@ -161,7 +179,35 @@ void Arbiter::Consider(const std::vector<Proposal>& proposals, absl::Time now, A
   }
 }
 
-void Arbiter::Rehearse(const std::vector<Charge>& charges, Actions& actions) {
+// An evicted pod's successor starts at once, to leak on the next node. A pod that is only killed
+// meets kubelet's CrashLoopBackOff, just as it would without us, and nothing has to be undone.
+Ruling Arbiter::Rule(const Charge& charge, const std::string& action, bool dry_run,
+                     absl::Time now) {
+  Ruling ruling = {charge, action, dry_run};
+  const RepeatedLeaks& config = config_.repeated_leaks;
+  if (!IsBlamed(charge) || config.within == absl::ZeroDuration()) return ruling;
+  const auto found = cases_.find(Uid(*charge.victim.pod));
+  const bool accepted = found != cases_.end() && found->second.accepted;
+  // One that is killed on its way out was counted when it was evicted.
+  if (accepted) return ruling;
+  const int stops = leaks_.Count(*charge.victim.pod, now);
+  if (stops < config.after) return ruling;
+  ruling.repeats = stops;
+  ruling.would_stay = action == "killed" && Restarts(*charge.victim.pod) &&
+                      (found == cases_.end() || !found->second.pending);
+  ruling.left_in_place = ruling.would_stay && !dry_run && !config.dry_run;
+  return ruling;
+}
+
+void Arbiter::OnRelief(Actions& actions) {
+  for (auto& [uid, item] : cases_) {
+    if (!std::exchange(item.may_stay, false)) continue;
+    item = {.pod = item.pod};
+    actions.stayed.push_back(uid);
+  }
+}
+
+void Arbiter::Rehearse(const std::vector<Charge>& charges, absl::Time now, Actions& actions) {
   int counted = 0;
   for (const Charge& charge : charges) {
     const bool emergency = charge.victim.urgency == Urgency::kEmergency;
@@ -170,7 +216,7 @@ void Arbiter::Rehearse(const std::vector<Charge>& charges, Actions& actions) {
     const char* action = emergency                           ? "killed"
                          : config_.killer == kDeletionKiller ? "deleted"
                                                              : "evicted";
-    actions.rulings.push_back({charge, action, /*dry_run=*/true});
+    actions.rulings.push_back(Rule(charge, action, /*dry_run=*/true, now));
   }
 }
 
@@ -181,11 +227,13 @@ void Arbiter::RecordKill(const Charge& charge, absl::Time now, Actions& actions)
   item.flight = {Stage::kKilled, absl::ZeroDuration(), now + config_.release_within};
   if (again) return;
   if (!charge.builtin) spent_[charge.plugin].push_back(now);
-  actions.rulings.push_back({charge, "killed"});
+  actions.rulings.push_back(Rule(charge, "killed", /*dry_run=*/false, now));
   item.owed = charge;
   item.owed->victim.urgency = Urgency::kEmergency;
   item.owed->victim.grace = absl::Seconds(1);
-  Start(*item.owed, actions);
+  item.may_stay = actions.rulings.back().left_in_place;
+  if (!item.may_stay) return Start(*item.owed, actions);
+  item.retry_at = now + kReliefWithin;
 }
 
 bool Arbiter::MayStart(const Charge& charge, absl::Time now, Actions& actions) {
@@ -222,6 +270,10 @@ void Arbiter::Start(const Charge& charge, Actions& actions) {
   const sdk::KnownPod* known = Find(Uid(*victim.pod));
   Case& item = cases_[Uid(*victim.pod)];
   item.pod = victim.pod;
+  if (std::exchange(item.may_stay, false)) {
+    actions.notices.push_back({item.pod, true, "RepeatedLeak",
+                               "The kill did not end the pressure, so the pod goes after all."});
+  }
   // A pod that is draining has paid its budget, and would be refused for its own absence.
   const Removal removal = {.id = ++last_id_,
                            .pod = victim.pod,
@@ -237,6 +289,11 @@ void Arbiter::Start(const Charge& charge, Actions& actions) {
 void Arbiter::Accept(Case& item, bool deleted, absl::Time now, Actions& actions) {
   const Request request = *std::exchange(item.pending, std::nullopt);
   const Removal& removal = request.removal;
+  if (removal.urgency != Urgency::kEmergency) {
+    const bool drained = item.draining && removal.urgency == Urgency::kSoft;
+    const char* action = drained ? "drained" : deleted ? "deleted" : "evicted";
+    actions.rulings.push_back(Rule(request.charge, action, /*dry_run=*/false, now));
+  }
   item.accepted = removal;
   item.backoff = {};
   item.overdue = false;
@@ -255,11 +312,11 @@ void Arbiter::Accept(Case& item, bool deleted, absl::Time now, Actions& actions)
     item.flight = {Stage::kTerminating, removal.grace,
                    now + removal.grace + config_.release_within};
   }
+  // Once kubelet has begun to stop a pod, it keeps to the grace that it began with.
+  if (IsTerminating(*removal.pod) && config_.MayKill(request.charge.plugin)) {
+    item.grace_ends = now + removal.grace;
+  }
   if (!request.charge.builtin) spent_[request.charge.plugin].push_back(now);
-  const bool drained = item.draining && removal.urgency == Urgency::kSoft;
-  actions.rulings.push_back({request.charge, drained   ? "drained"
-                                             : deleted ? "deleted"
-                                                       : "evicted"});
 }
 
 void Arbiter::OnReply(uint64_t id, const Reply& reply, absl::Time now, Actions& actions) {
@@ -294,8 +351,7 @@ void Arbiter::OnReply(uint64_t id, const Reply& reply, absl::Time now, Actions& 
                                            absl::Seconds(1), absl::Minutes(1));
     actions.wake.insert(request.charge.plugin);
     actions.failures.emplace_back("refused");
-    message =
-        absl::StrCat("Its disruption budget refused, so the next pod is considered: ", message);
+    message = absl::StrCat("It was refused, so the next pod is considered: ", message);
   } else {
     // kubelet restarts a killed container until it is told, so that is retried sooner.
     item.backoff =

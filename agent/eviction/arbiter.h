@@ -10,6 +10,7 @@
 
 #include "agent/eviction/census.h"
 #include "agent/eviction/cluster.h"
+#include "agent/eviction/leaks.h"
 #include "agent/eviction/merge.h"
 
 namespace spillway::eviction {
@@ -20,6 +21,11 @@ struct Ruling {
   // "killed", "evicted", "deleted" or "drained".
   std::string action;
   bool dry_run = false;
+  // If its workload keeps leaking: how often that has been stopped.
+  int repeats = 0;
+  // Killed, but not to be evicted; and the same but for a dry run.
+  bool left_in_place = false;
+  bool would_stay = false;
 };
 
 struct Actions {
@@ -30,6 +36,10 @@ struct Actions {
   std::set<std::string> wake;
   // For the metric: "refused", "forbidden", "error", "kill" or "limit".
   std::vector<std::string> failures;
+  // The UIDs of killed pods that stay for good.
+  std::vector<std::string> stayed;
+  // Those of pods to kill on the node, because their shortened grace has ended.
+  std::vector<std::string> out_of_grace;
 };
 
 // One plugin's round.
@@ -57,6 +67,7 @@ class Arbiter {
   int Allowance(const std::string& plugin, absl::Time now) const;
   // The permission that the last request lacked, if it did.
   const std::string& forbidden() const { return forbidden_; }
+  LeakLedger& leaks() { return leaks_; }
 
  private:
   struct Request {
@@ -72,9 +83,13 @@ class Arbiter {
     std::optional<Removal> accepted;
     // It was killed on the node, and the API server has yet to be told.
     std::optional<Charge> owed;
+    // Nothing is owed after all, if pressure ends before `retry_at`.
+    bool may_stay = false;
     bool draining = false;
     bool overdue = false;
     absl::Time withheld_until = absl::InfinitePast();
+    // When a grace that we shortened ends.
+    absl::Time grace_ends = absl::InfiniteFuture();
     absl::Time retry_at = absl::InfinitePast();
     absl::Duration backoff;
   };
@@ -85,7 +100,9 @@ class Arbiter {
 
   const sdk::KnownPod* Find(const std::string& uid) const;
   void Adopt(const sdk::KnownPod& known, absl::Time now, Actions& actions);
-  void Rehearse(const std::vector<Charge>& charges, Actions& actions);
+  Ruling Rule(const Charge& charge, const std::string& action, bool dry_run, absl::Time now);
+  void Rehearse(const std::vector<Charge>& charges, absl::Time now, Actions& actions);
+  void OnRelief(Actions& actions);
   void RecordKill(const Charge& charge, absl::Time now, Actions& actions);
   bool MayStart(const Charge& charge, absl::Time now, Actions& actions);
   void Start(const Charge& charge, Actions& actions);
@@ -98,6 +115,7 @@ class Arbiter {
   std::map<std::string, DryRunSpell> dry_runs_;
   // When each out-of-tree plugin's evictions were made.
   std::map<std::string, std::deque<absl::Time>> spent_;
+  LeakLedger leaks_;
   std::string forbidden_;
   absl::Time forbidden_at_;
   uint64_t last_id_ = 0;

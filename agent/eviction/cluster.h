@@ -4,6 +4,7 @@
 #include <absl/status/statusor.h>
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -33,7 +34,7 @@ struct Reply {
     kDeleted,
     // The pod that we meant no longer exists.
     kGone,
-    // A disruption budget does not allow it now.
+    // A disruption budget, a policy or a webhook does not allow it now.
     kRefused,
     kForbidden,
     kFailed,
@@ -60,8 +61,11 @@ struct NodeFacts {
   absl::StatusOr<std::optional<sdk::Supply>> custom_supply = std::nullopt;
   sdk::Supply allocatable;
   bool breaker_open = false;
-
-  bool operator==(const NodeFacts&) const = default;
+  // The leader left it open, and has not renewed it.
+  bool breaker_expired = false;
+  // Stops for leaking, as in leaks.h: on other nodes; and just once, by the last run of the agent.
+  std::map<std::string, int> leaks_elsewhere;
+  std::map<std::string, int> earlier_leaks;
 };
 
 // Any thread may call it.
@@ -73,10 +77,11 @@ class Cluster {
   virtual void Remove(const Removal& removal, const std::function<void(Reply)>& reply) = 0;
   // Does not block.
   virtual void Record(const Notice& /*notice*/) {}
-  // Blocks. Makes these the only taints under the prefixes, writing only if they are not.
-  virtual absl::Status SetTaints(const std::set<std::string>& /*prefixes*/,
-                                 const std::set<Taint>& /*taints*/) {
-    return absl::OkStatus();
+  // Blocks. Makes these the only taints under the prefixes or kStatusTaintPrefix, writing only if
+  // they are not. Returns those that there were.
+  virtual absl::StatusOr<std::set<Taint>> SetTaints(const std::set<std::string>& /*prefixes*/,
+                                                    const std::set<Taint>& taints) {
+    return taints;
   }
   // From caches. One thread calls it. `wants_supply`: some pod here is of reclaimed QoS.
   virtual NodeFacts Facts(bool /*wants_supply*/) { return {}; }

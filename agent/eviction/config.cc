@@ -25,6 +25,14 @@ void PluginLimit::Describe(Fields& fields) {
   fields.Duration("per", &per, "...in any stretch this long.", absl::Seconds(1));
 }
 
+void RepeatedLeaks::Describe(Fields& fields) {
+  fields.Int("after", &after, "It is named once its pods were stopped for leaking this often.", 1,
+             1000);
+  fields.Duration("within", &within,
+                  "A node forgets its count this long after the last stop. 0 counts nothing.");
+  fields.Bool("dryRun", &dry_run, "Name the workload, but evict its killed pods like any other.");
+}
+
 void EvictionConfig::Describe(Fields& fields) {
   std::vector<std::string> switches = {"*"};
   for (const auto& [name, type] : sdk::RegisteredBuiltins()) {
@@ -53,8 +61,17 @@ void EvictionConfig::Describe(Fields& fields) {
                 "How pods are removed. Deletion ignores disruption budgets.");
   fields.Duration("releaseWithin", &release_within,
                   "How long after its grace a victim's memory still counts as free.");
+  fields.Nested("repeatedLeaks", &repeated_leaks,
+                "A workload that keeps leaking is named, and its killed pods are left to kubelet's "
+                "back-off.");
+  fields.Duration("taintLinger", &taint_linger,
+                  "How long a built-in plugin's taint outlasts its cause, unless the node flaps.");
   fields.Duration("conditionTransition", &condition_transition,
-                  "How long a taint outlasts its cause.");
+                  "The longest that a taint outlasts its cause. An out-of-tree plugin's always "
+                  "lasts this long.");
+  fields.Duration("statusTaintAfter", &status_taint_after,
+                  "A NoSchedule taint that has lasted this long moves to a key that Cluster "
+                  "Autoscaler does not copy to new nodes. 0 means never.");
   fields.String("taintPrefix", &taint_prefix,
                 "The prefix of our taints' keys. Any other taint under it is removed.",
                 CheckTaintPrefix);

@@ -23,6 +23,15 @@ struct PluginLimit {
   void Describe(Fields& fields);
 };
 
+// When a workload counts as leaking again and again.
+struct RepeatedLeaks {
+  int after = 2;
+  absl::Duration within = absl::Minutes(10);
+  bool dry_run = false;
+
+  void Describe(Fields& fields);
+};
+
 struct EvictionConfig {
   bool dry_run = false;
   std::vector<std::string> dry_run_plugins;
@@ -38,7 +47,10 @@ struct EvictionConfig {
   std::vector<std::string> skip_labels;
   std::string killer = kEvictionKiller;
   absl::Duration release_within = absl::Seconds(15);
+  RepeatedLeaks repeated_leaks;
+  absl::Duration taint_linger = absl::Seconds(5);
   absl::Duration condition_transition = absl::Minutes(5);
+  absl::Duration status_taint_after = absl::Seconds(30);
   std::string taint_prefix = "spillway.dev";
   std::vector<std::string> taint_effects = {"NoSchedule", "PreferNoSchedule"};
   std::string pods_cgroup;

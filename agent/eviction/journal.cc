@@ -157,6 +157,7 @@ void Journal::OnActions(const Actions& actions, absl::Time now) {
     if (decision.reaction_seconds() > 0)
       metrics_.Observe(kReaction, {}, decision.reaction_seconds());
     Announce(NoticeOf(ruling), false);
+    if (ruling.repeats > 0) Announce(RepeatedLeakNotice(ruling));
     Keep(absl::StrCat(ruling.dry_run ? "would have " : "", ruling.action, " pod ",
                       FullName(*ruling.charge.victim.pod)),
          record);

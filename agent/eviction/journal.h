@@ -27,6 +27,8 @@ class Journal {
   void OnActions(const Actions& actions, absl::Time now);
   // Logs it from the journal's thread.
   void Say(bool warning, std::string message);
+  // Records an Event.
+  void Announce(const Notice& notice, bool also_log = true);
 
   pb::History History(const pb::ListHistoryRequest& request) const { return file_.Read(request); }
   // The decisions after the `seen`th, which it advances, waiting up to `limit` for one.
@@ -39,7 +41,6 @@ class Journal {
   std::string problem() const;
 
  private:
-  void Announce(const Notice& notice, bool also_log);
   void Keep(std::string message, pb::Record record);
   void Defer(std::function<void()> work);
   void Drain();

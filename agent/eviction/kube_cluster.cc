@@ -1,17 +1,19 @@
 #include "agent/eviction/kube_cluster.h"
 
-#include <absl/algorithm/container.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
-#include <absl/strings/strip.h>
 #include <absl/time/clock.h>
 
 #include <nlohmann/json.hpp>
 
 #include "agent/base/text.h"
+#include "agent/eviction/fleet.h"
+#include "agent/eviction/replies.h"
 #include "agent/kube/informer.h"
 #include "agent/podstate/keys.h"
 #include "agent/podstate/writes.h"
+#include "sdk/loop.h"
+#include "sdk/status_macros.h"
 
 namespace spillway::eviction {
 namespace {
@@ -36,32 +38,6 @@ class InterruptibleClient final : public kube::Client {
  private:
   kube::Client& client_;
 };
-
-Reply Classify(const kube::Response& response, Reply::Kind success) {
-  Reply reply = {.message = response.message, .retry_after = response.retry_after};
-  // An overloaded API server answers 429 too, which is no reason to evict the runner-up instead.
-  const bool overloaded = !absl::c_linear_search(response.causes, "DisruptionBudget") &&
-                          absl::StrContains(response.body, "Too many requests");
-  // A budget may also refuse with 403, when it is full of unconfirmed evictions, or with 500.
-  const bool budget_is_stuck =
-      (response.code == 403 &&
-       kube::Text(response.json(), "details.kind") == "poddisruptionbudget") ||
-      absl::StrContains(response.message, "more than one PodDisruptionBudget");
-  if (response.ok()) {
-    reply.kind = success;
-  } else if (response.code == 404 || response.Gone()) {
-    reply.kind = Reply::Kind::kGone;
-  } else if ((response.code == 429 && !overloaded) || budget_is_stuck) {
-    reply.kind = Reply::Kind::kRefused;
-  } else if (response.code == 403) {
-    reply.kind = Reply::Kind::kForbidden;
-    reply.message =
-        absl::StrCat("the agent needs permission to ",
-                     success == Reply::Kind::kEvicted ? "create pods/eviction" : "delete pods",
-                     ": ", response.message);
-  }
-  return reply;
-}
 
 absl::StatusOr<sdk::Supply> ParseCustomSupply(const Json& resource) {
   const Json* amounts = &kube::At(resource, "status.resources.allocatable");
@@ -88,11 +64,12 @@ class KubeCluster final : public Cluster {
     const auto& metadata = removal.pod->metadata();
     const bool killed = removal.urgency == sdk::Urgency::kEmergency;
     const bool soft = removal.urgency == sdk::Urgency::kSoft;
-    // The drain webhook may hold a soft Eviction for most of the API server's 34 s.
-    const kube::DeleteOptions options = {
+    // A webhook may take most of the API server's 34 s, and only the answer tells it from an
+    // outage. After a kill, kubelet would restart the containers meanwhile.
+    kube::DeleteOptions options = {
         .uid = metadata.uid(),
         .grace_seconds = absl::ToInt64Seconds(absl::Ceil(removal.grace, absl::Seconds(1))),
-        .timeout = absl::Seconds(soft ? 35 : 15)};
+        .timeout = absl::Seconds(killed ? 5 : 35)};
 
     // An Eviction sets this condition itself, but kubelet may report the dead container first.
     if (killed || removal.deletion) {
@@ -102,63 +79,65 @@ class KubeCluster final : public Cluster {
     if (!removal.deletion) {
       std::map<std::string, std::string> annotations;
       if (soft) annotations[podstate::kDrainRequest] = "true";
-      const Reply answer =
-          Classify(client_.Evict(metadata.namespace_(), metadata.name(), options, annotations),
-                   Reply::Kind::kEvicted);
-      if (!killed || answer.kind != Reply::Kind::kRefused) return reply(answer);
+      const kube::Response answer =
+          client_.Evict(metadata.namespace_(), metadata.name(), options, annotations);
+      if (!DeletionFollows(removal, answer)) return reply(Classify(answer, Reply::Kind::kEvicted));
+      if (!killed) MarkDisrupted(removal);
     }
+    options.timeout = absl::Seconds(35);
     reply(Classify(client_.Delete(podstate::PathOf(*removal.pod), options), Reply::Kind::kDeleted));
   }
 
   void Record(const Notice& notice) override {
-    const auto record = [&](kube::ObjectRef object, const std::string& message) {
-      cluster_.events->Record(
-          {std::move(object), notice.warning, notice.reason, Printable(message)});
-    };
     // kubectl describe finds a Node's Events by its name in place of a UID.
-    if (!notice.pod) return record({"v1", "Node", "", node_name_, node_name_}, notice.message);
+    const kube::ObjectRef node = {"v1", "Node", "", node_name_, node_name_};
+    const auto record = [&](kube::ObjectRef object, const std::string& message,
+                            kube::ObjectRef fallback = {}) {
+      cluster_.events->Record({std::move(object), notice.warning, notice.reason, Printable(message),
+                               std::move(fallback)});
+    };
+    if (!notice.pod) return record(node, notice.message);
     const auto& metadata = notice.pod->metadata();
     const std::string& ns = metadata.namespace_();
-    record(podstate::RefOf(*notice.pod), notice.message);
+    record(podstate::RefOf(*notice.pod), notice.message, node);
 
     const metav1::OwnerReference* owner = FindController(*notice.pod);
     if (!notice.on_owner || !owner) return;
     const std::string message =
         absl::StrCat("Pod ", metadata.name(), " on ", node_name_, ": ", notice.message);
     record({owner->apiversion(), owner->kind(), ns, owner->name(), owner->uid()}, message);
-    // The agent may not read ReplicaSets, but their names tell their Deployments.
-    const std::string* hash = FindLabel(*notice.pod, "pod-template-hash");
-    absl::string_view deployment = owner->name();
-    if (owner->kind() == "ReplicaSet" && hash && absl::ConsumeSuffix(&deployment, "-" + *hash)) {
-      record({"apps/v1", "Deployment", ns, std::string(deployment)}, message);
+    if (const std::string deployment = DeploymentOf(*notice.pod); !deployment.empty()) {
+      record({"apps/v1", "Deployment", ns, deployment}, message);
     }
   }
 
-  absl::Status SetTaints(const std::set<std::string>& prefixes,
-                         const std::set<Taint>& wanted) override {
+  absl::StatusOr<std::set<Taint>> SetTaints(const std::set<std::string>& prefixes,
+                                            const std::set<Taint>& wanted) override {
     const auto node = cluster_.node->Get(node_name_);
-    if (!node) return absl::OkStatus();
-    std::set<Taint> missing = wanted;
-    bool changed = false;
+    if (!node) return wanted;
+    std::set<Taint> before;
     Json taints = Json::array();
     for (const corev1::Taint& taint : node->spec().taints()) {
-      const bool ours = prefixes.contains(taint.key().substr(0, taint.key().find('/')));
-      if (ours && missing.erase({taint.key(), taint.effect()}) == 0) {
-        changed = true;
-        continue;
-      }
+      const bool ours = prefixes.contains(taint.key().substr(0, taint.key().find('/'))) ||
+                        absl::StartsWith(taint.key(), kStatusTaintPrefix);
+      if (ours) before.emplace(taint.key(), taint.effect());
+      if (ours && !wanted.contains({taint.key(), taint.effect()})) continue;
       Json& kept = taints.emplace_back(Json{{"key", taint.key()}, {"effect", taint.effect()}});
       if (!taint.value().empty()) kept["value"] = taint.value();
       if (taint.timeadded().seconds() > 0) {
         kept["timeAdded"] = kube::FormatTimestamp(ToTime(taint.timeadded()));
       }
     }
-    if (!changed && missing.empty()) return absl::OkStatus();
-    for (const auto& [key, effect] : missing) taints.push_back({{"key", key}, {"effect", effect}});
+    if (before == wanted) return before;
+    for (const auto& [key, effect] : wanted) {
+      if (!before.contains({key, effect})) taints.push_back({{"key", key}, {"effect", effect}});
+    }
     // The list is replaced whole, so the version keeps us from undoing someone else's change.
     const Json patch = {{"metadata", {{"resourceVersion", node->metadata().resourceversion()}}},
                         {"spec", {{"taints", taints}}}};
-    return client_.Patch(kube::kNodes.Path("", node_name_), kube::kMergePatch, patch).status();
+    SPILLWAY_RETURN_IF_ERROR(
+        client_.Patch(kube::kNodes.Path("", node_name_), kube::kMergePatch, patch).status());
+    return before;
   }
 
   NodeFacts Facts(bool wants_supply) override {
@@ -170,9 +149,7 @@ class KubeCluster final : public Cluster {
         }
       }
     }
-    if (const auto own = cluster_.spillway_node->Get(node_name_)) {
-      facts.breaker_open = kube::Flag(*own, "spec.breaker.open");
-    }
+    if (const auto own = cluster_.spillway_node->Get(node_name_)) ReadOwn(*own, facts);
     if (wants_supply) {
       facts.custom_supply = CustomSupply();
     } else {
@@ -185,6 +162,17 @@ class KubeCluster final : public Cluster {
   void Interrupt() override { client_.stop.request_stop(); }
 
  private:
+  void ReadOwn(const Json& own, NodeFacts& facts) {
+    const absl::Time now = SteadyNow();
+    const absl::Time wall = absl::Now();
+    const bool holds = breaker_.Holds(kube::At(own, "spec.breaker"), now, wall);
+    (holds ? facts.breaker_open : facts.breaker_expired) = kube::Flag(own, "spec.breaker.open");
+    if (leaks_.Holds(kube::At(own, "spec.leaks"), now, wall)) {
+      facts.leaks_elsewhere = ReadLeaks(own, "spec.leaks.workloads");
+    }
+    if (!std::exchange(recalled_, true)) facts.earlier_leaks = ReadLeaks(own, "status.leaks");
+  }
+
   kube::Response MarkDisrupted(const Removal& removal) {
     const auto& metadata = removal.pod->metadata();
     const Json condition = {{"type", "DisruptionTarget"},
@@ -220,6 +208,9 @@ class KubeCluster final : public Cluster {
   InterruptibleClient client_;
   const std::string node_name_;
   std::optional<kube::Informer<sdk::Supply>> custom_;
+  Expiry breaker_;
+  Expiry leaks_;
+  bool recalled_ = false;
 };
 
 }  // namespace

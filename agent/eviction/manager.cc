@@ -2,11 +2,17 @@
 
 #include <absl/algorithm/container.h>
 #include <absl/strings/str_cat.h>
-#include <absl/strings/str_join.h>
 
+#include "agent/eviction/restore_cpu.h"
 #include "sdk/status_macros.h"
 
 namespace spillway::eviction {
+namespace {
+
+constexpr char kBreakerExpired[] =
+    "the fleet breaker has expired, since no leader renewed it; check spillway-cluster";
+
+}  // namespace
 
 Manager::Manager(Options options)
     : options_(std::move(options)),
@@ -23,7 +29,7 @@ absl::Status Manager::Start() {
   // With no kubelet a kill is the whole eviction, and nothing can be owed.
   if (options_.naming == CgroupNaming::kKubelet) journal_.RecallKills();
   census_loop_.Start("census", [this] { return TakeCensus(); });
-  taint_loop_.Start("taints", [this] { return WriteTaints(); });
+  taints_.Start();
   thread_ = std::jthread([this](const std::stop_token& stop) {
     pthread_setname_np(pthread_self(), "arbiter");
     while (!stop.stop_requested()) {
@@ -49,7 +55,7 @@ void Manager::Stop() {
   options_.cluster->Interrupt();
   requests_.clear();
   census_loop_.Stop();
-  taint_loop_.Stop();
+  taints_.Stop();
   registrar_.reset();
 }
 
@@ -74,6 +80,7 @@ absl::Duration Manager::TakeCensus() {
   // Asked first, so that a list which is called complete is.
   const bool synced = options_.pods->Synced();
   Census census = census_taker_->Take(options_.pods->List(), synced, config, SteadyNow());
+  TendCgroups(*census.roster);
   const auto& pods = census.roster->pods;
   NodeFacts facts = options_.cluster->Facts(
       absl::c_any_of(pods, [](const sdk::KnownPod& known) { return IsReclaimed(*known.pod); }));
@@ -84,24 +91,38 @@ absl::Duration Manager::TakeCensus() {
 
   absl::MutexLock lock(&mutex_);
   inbox_.census = std::move(census);
+  if (inbox_.facts) facts.earlier_leaks.merge(inbox_.facts->earlier_leaks);
   inbox_.facts = std::move(facts);
   doorbell_.Ring();
   if (starting) return absl::Milliseconds(200);
   return options_.naming == CgroupNaming::kKubelet ? absl::Seconds(2) : absl::Milliseconds(500);
 }
 
-absl::Duration Manager::WriteTaints() {
-  absl::ReleasableMutexLock reading(&mutex_);
-  const std::set<Taint> taints = taints_;
-  taint_prefixes_.insert(latest_config_.taint_prefix);
-  reading.Release();
+void Manager::EndGrace(const sdk::KnownPod& known) {
+  const absl::Status status = options_.killer(*census_source_, known);
+  // It has ended by itself.
+  if (absl::IsNotFound(status)) return;
+  const std::string what =
+      status.ok() ? "Was killed on the node"
+                  : absl::StrCat("Could not be killed on the node (", status.message(), ")");
+  journal_.Announce(
+      {known.pod, !status.ok(), status.ok() ? "ContainerStopped" : "EvictFailed",
+       absl::StrCat(what, " at the end of its shortened grace (UID ", Uid(*known.pod), ").")});
+}
 
-  const absl::Status status = options_.cluster->SetTaints(taint_prefixes_, taints);
-  // A conflict only means that our copy of the Node was a moment old.
-  if (absl::IsAborted(status)) return absl::Milliseconds(200);
-  absl::MutexLock lock(&mutex_);
-  taint_problem_ = status.ok() ? "" : absl::StrCat("cannot update taints: ", status.message());
-  return absl::Seconds(5);
+void Manager::TendCgroups(const sdk::Roster& roster) {
+  absl::ReleasableMutexLock lock(&mutex_);
+  const std::set<std::string> stayed = std::exchange(stayed_, {});
+  const std::set<std::string> out_of_grace = std::exchange(out_of_grace_, {});
+  lock.Release();
+  for (const sdk::KnownPod& known : roster.pods) {
+    if (known.active && out_of_grace.contains(Uid(*known.pod))) EndGrace(known);
+    if (!stayed.contains(Uid(*known.pod))) continue;
+    if (const absl::Status status = RestoreCpu(*census_source_, known); !status.ok()) {
+      journal_.Say(true, absl::StrCat("pod ", FullName(*known.pod),
+                                      " keeps the CPU weight of its kill: ", status.message()));
+    }
+  }
 }
 
 // Returns whether the lanes' input has changed.
@@ -116,11 +137,16 @@ bool Manager::Absorb(Inbox inbox, absl::Time now, Actions& actions) {
   }
   if (inbox.facts) {
     NodeFacts& facts = *inbox.facts;
-    changed |= facts != NodeFacts{view_.custom_supply, view_.allocatable, view_.growers_only};
+    changed |= facts.custom_supply != view_.custom_supply ||
+               facts.allocatable != view_.allocatable || facts.breaker_open != view_.growers_only;
     view_.custom_supply = std::move(facts.custom_supply);
     view_.allocatable = std::move(facts.allocatable);
     view_.growers_only = facts.breaker_open;
     arbiter_.SetBreaker(facts.breaker_open);
+    if (facts.breaker_expired && !breaker_expired_) journal_.Say(true, kBreakerExpired);
+    breaker_expired_ = facts.breaker_expired;
+    arbiter_.leaks().Recall(facts.earlier_leaks, now);
+    arbiter_.leaks().SetElsewhere(std::move(facts.leaks_elsewhere));
   }
   if (inbox.census) {
     for (const std::string& problem : inbox.census->problems) {
@@ -144,21 +170,20 @@ void Manager::Step() {
       inbox.config || (inbox.census && inbox.census->roster->synced && !view_.roster->synced);
   Actions actions;
   bool changed = Absorb(std::move(inbox), now, actions);
-  if (census_.roster->synced) {
-    for (const pb::Decision& kill : journal_.TakeKills()) {
-      const auto pod = census_.listed.find(kill.pod().uid());
-      if (pod != census_.listed.end()) arbiter_.Inherit(pod->second, kill.plugin(), kill.reason());
-    }
-  }
+  if (census_.roster->synced) InheritKills(actions);
   arbiter_.Observe(census_, now, actions);
   const std::vector<Proposal> proposals = lanes_.Collect();
   arbiter_.Consider(proposals, now, actions);
   Send(actions.removals);
+  if (!actions.stayed.empty() || !actions.out_of_grace.empty()) {
+    absl::MutexLock queueing(&mutex_);
+    stayed_.insert(actions.stayed.begin(), actions.stayed.end());
+    out_of_grace_.insert(actions.out_of_grace.begin(), actions.out_of_grace.end());
+    census_loop_.Wake();
+  }
 
+  NoteConditions(proposals, actions, now);
   for (const Proposal& proposal : proposals) {
-    for (const sdk::Condition& condition : proposal.output.answer.conditions) {
-      conditions_.See(proposal.plugin, condition, now, config_.IsDryRun(proposal.plugin));
-    }
     if (!proposal.output.report) continue;
     report_ = proposal.output.report;
     reporter_ = proposal.plugin;
@@ -177,6 +202,47 @@ void Manager::Step() {
 
   journal_.OnActions(actions, now);
   Publish(now);
+}
+
+void Manager::InheritKills(Actions& actions) {
+  // Of a pod's kills, the last says whether it was to stay.
+  std::map<std::string, pb::Decision> kills;
+  for (const pb::Decision& kill : journal_.TakeKills()) kills[kill.pod().uid()] = kill;
+  for (const auto& [uid, kill] : kills) {
+    const auto pod = census_.listed.find(uid);
+    if (pod == census_.listed.end()) continue;
+    if (kill.left_in_place()) {
+      actions.stayed.push_back(uid);
+    } else {
+      arbiter_.Inherit(pod->second, kill.plugin(), kill.reason());
+    }
+  }
+}
+
+void Manager::NoteConditions(const std::vector<Proposal>& proposals, const Actions& actions,
+                             absl::Time now) {
+  for (const Proposal& proposal : proposals) {
+    const sdk::Answer& answer = proposal.output.answer;
+    for (const sdk::Condition& condition : answer.conditions) {
+      conditions_.See(proposal.plugin, condition, now, config_.IsDryRun(proposal.plugin));
+    }
+    // Katalyst's plugins may report a condition once and then cool down, counting on it to last.
+    if (proposal.builtin && proposal.output.round != 0 && answer.error.ok()) {
+      conditions_.EndOthers(proposal.plugin, answer.conditions, now);
+    }
+  }
+  for (const Ruling& ruling : actions.rulings) {
+    if (IsBlamed(ruling.charge)) conditions_.Excuse(ruling.charge.plugin);
+  }
+}
+
+std::string Manager::Cause(absl::Time now) {
+  if (!report_ || report_->level == sdk::Level::kNone || report_->scopes.empty()) return "";
+  for (const sdk::RankedPod& ranked : report_->scopes.front().ranking) {
+    if (ranked.grower && ranked.rank > 0) return WorkloadOf(*ranked.pod);
+  }
+  // The leaker has been stopped, and its memory is on its way back.
+  return arbiter_.leaks().Latest(now - config_.release_within);
 }
 
 void Manager::Send(const std::vector<Removal>& removals) {
@@ -207,23 +273,29 @@ void Manager::Publish(absl::Time now) {
                                                       .guard_priority = lanes_.GuardPriority(),
                                                       .guard_stuck = lanes_.AnyStuck(now),
                                                       .time = now});
-  std::set<Taint> taints = view_.growers_only ? std::set<Taint>() : conditions_.Taints(config_);
-  if (!taints.empty()) {
-    overview->tainted = absl::StrCat(
-        "the node is tainted ", absl::StrJoin(taints, ", ", absl::PairFormatter(":")), ", until ",
-        FormatRoughly(config_.condition_transition), " after the cause has ended");
-  }
-  if (overview->tainted != this->overview()->tainted) {
-    journal_.Say(false, taints.empty() ? "the node's taints are lifted" : overview->tainted);
-  }
-  const std::string history_problem = journal_.problem();
+  overview->taints = taints_.written();
+  overview->cause = Cause(now);
+  overview->leaks = arbiter_.leaks().Here();
+  overview->leaking = arbiter_.leaks().Named(config_.repeated_leaks);
 
-  absl::MutexLock lock(&mutex_);
-  for (const std::string& problem : {arbiter_.forbidden(), taint_problem_, history_problem}) {
+  TaintWriter::Wish wish = {.prefix = config_.taint_prefix,
+                            .ban = view_.growers_only ? "the fleet breaker is open"
+                                   : config_.dry_run  ? "eviction is in dry run"
+                                                      : ""};
+  if (wish.ban.empty()) wish.taints = conditions_.NodeTaints(config_, now);
+  for (const auto& [taint, cause] : wish.taints) {
+    absl::StrAppend(&overview->tainted, overview->tainted.empty() ? "the node is tainted " : "; ",
+                    FormatTaint(taint), ", until ", FormatRoughly(cause.linger),
+                    " after the cause has ended");
+  }
+  taints_.Want(std::move(wish));
+  for (const std::string& problem : {arbiter_.forbidden(), taints_.problem(), journal_.problem(),
+                                     std::string(breaker_expired_ ? kBreakerExpired : "")}) {
     if (!problem.empty()) overview->problems.push_back(problem);
   }
+
+  absl::MutexLock lock(&mutex_);
   overview_ = std::move(overview);
-  if (std::exchange(taints_, taints) != taints) taint_loop_.Wake();
 }
 
 }  // namespace spillway::eviction

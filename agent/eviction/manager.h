@@ -13,6 +13,7 @@
 
 #include "agent/eviction/journal.h"
 #include "agent/eviction/lanes.h"
+#include "agent/eviction/taint_writer.h"
 #include "agent/module/pod_source.h"
 
 namespace spillway::eviction {
@@ -27,6 +28,11 @@ struct Overview {
   std::vector<std::string> problems;
   // Our taints, in words; empty if there are none.
   std::string tainted;
+  // These four are as in module::NodeSummary.
+  std::vector<std::string> taints;
+  std::string cause;
+  LeakCounts leaks;
+  std::vector<std::string> leaking;
   bool dry_run = false;
   bool breaker_open = false;
   const char* guard_priority = nullptr;
@@ -73,9 +79,14 @@ class Manager {
   };
 
   absl::Duration TakeCensus();
-  absl::Duration WriteTaints();
+  void TendCgroups(const sdk::Roster& roster);
+  void EndGrace(const sdk::KnownPod& known);
   void Step();
   bool Absorb(Inbox inbox, absl::Time now, Actions& actions);
+  void InheritKills(Actions& actions);
+  void NoteConditions(const std::vector<Proposal>& proposals, const Actions& actions,
+                      absl::Time now);
+  std::string Cause(absl::Time now);
   void Send(const std::vector<Removal>& removals);
   void Publish(absl::Time now);
 
@@ -86,15 +97,14 @@ class Manager {
   mutable absl::Mutex mutex_;
   Inbox inbox_ ABSL_GUARDED_BY(mutex_);
   EvictionConfig latest_config_ ABSL_GUARDED_BY(mutex_);
-  std::set<Taint> taints_ ABSL_GUARDED_BY(mutex_);
-  std::string taint_problem_ ABSL_GUARDED_BY(mutex_);
+  // From Actions, for the census thread, which may wait for the kernel.
+  std::set<std::string> stayed_ ABSL_GUARDED_BY(mutex_);
+  std::set<std::string> out_of_grace_ ABSL_GUARDED_BY(mutex_);
   std::shared_ptr<const Overview> overview_ ABSL_GUARDED_BY(mutex_);
 
   // The census thread's own.
   std::unique_ptr<kernel::Source> census_source_;
   std::optional<CensusTaker> census_taker_;
-  // The taint thread's own. A prefix that was in use earlier is still cleared.
-  std::set<std::string> taint_prefixes_;
 
   // The arbiter's thread's own.
   EvictionConfig config_;
@@ -104,12 +114,13 @@ class Manager {
   ConditionLedger conditions_;
   std::shared_ptr<const sdk::Report> report_;
   std::string reporter_;
+  bool breaker_expired_ = false;
   std::list<std::future<void>> requests_;
   Lanes lanes_;
 
   std::optional<Registrar> registrar_;
   Loop census_loop_;
-  Loop taint_loop_;
+  TaintWriter taints_{*options_.cluster, journal_};
   std::jthread thread_;
 };
 

@@ -17,7 +17,8 @@ using module::Note;
 class NodeHalf final : public module::Half {
  public:
   explicit NodeHalf(const module::NodeContext& context)
-      : cluster_(context.cluster ? NewKubeCluster(*context.cluster, context.node_name)
+      : standalone_(context.cluster == nullptr),
+        cluster_(context.cluster ? NewKubeCluster(*context.cluster, context.node_name)
                                  : NewStandaloneCluster()),
         manager_({.node_name = context.node_name,
                   .state_dir = context.state_dir,
@@ -33,6 +34,8 @@ class NodeHalf final : public module::Half {
   void ApplyConfig(const config::Snapshot& snapshot) override {
     EvictionConfig config = snapshot.Get<EvictionConfig>();
     config.dry_run |= snapshot.Get<module::ConfigInDoubt>().value;
+    // With no kubelet there is no back-off to leave a pod to.
+    if (standalone_) config.repeated_leaks.within = absl::ZeroDuration();
     manager_.ApplyConfig(config, snapshot.hash());
   }
 
@@ -48,6 +51,9 @@ class NodeHalf final : public module::Half {
     std::vector<Note> notes;
     if (overview->dry_run) notes.push_back({"dry run: victims are only reported"});
     if (!overview->tainted.empty()) notes.push_back({overview->tainted});
+    for (const std::string& workload : overview->leaking) {
+      notes.push_back({workload + " keeps leaking; see its RepeatedLeak Events"});
+    }
     if (overview->breaker_open) {
       notes.push_back({"the fleet breaker is open: no taints, and only growers are evicted"});
     }
@@ -91,6 +97,10 @@ class NodeHalf final : public module::Half {
     const auto overview = manager_.overview();
     summary.level = sdk::LevelName(overview->report ? overview->report->level : sdk::Level::kNone);
     summary.dry_run = overview->dry_run;
+    summary.taints = overview->taints;
+    summary.cause = overview->cause;
+    summary.leaks = overview->leaks;
+    summary.leaking = overview->leaking;
     for (const pb::Plugin& plugin : overview->plugins.plugins()) {
       if (plugin.state() != "unregistered") summary.plugins.push_back(plugin.name());
     }
@@ -104,6 +114,7 @@ class NodeHalf final : public module::Half {
   std::vector<grpc::Service*> Services() override { return {service_.get()}; }
 
  private:
+  const bool standalone_;
   const std::unique_ptr<Cluster> cluster_;
   Manager manager_;
   const std::shared_ptr<grpc::Service> service_;

@@ -101,6 +101,7 @@ pb::Decision ToDecision(const Ruling& ruling) {
   decision.set_level(kLevels[static_cast<int>(charge.victim.urgency)]);
   decision.set_action(ruling.action);
   decision.set_dry_run(ruling.dry_run);
+  decision.set_left_in_place(ruling.left_in_place);
   decision.set_reason(Printable(charge.victim.reason));
   decision.set_grace_seconds(absl::ToDoubleSeconds(charge.victim.grace));
   if (charge.evidence && !charge.evidence->scopes.empty()) AddEvidence(charge, decision);
@@ -121,6 +122,21 @@ Notice NoticeOf(const Ruling& ruling) {
                                   " for ", charge.plugin, " (UID ", Uid(*charge.victim.pod), "). ",
                                   charge.victim.reason),
           .on_owner = true};
+}
+
+Notice RepeatedLeakNotice(const Ruling& ruling) {
+  std::string message =
+      absl::StrCat(ruling.dry_run ? "Dry run: " : "", WorkloadOf(*ruling.charge.victim.pod),
+                   " keeps leaking: its pods have lately run a node out of memory at least ",
+                   ruling.repeats, " times. ");
+  if (ruling.left_in_place) {
+    absl::StrAppend(&message, "This one stays, and kubelet restarts it ever more slowly. ");
+  } else if (ruling.would_stay) {
+    absl::StrAppend(&message,
+                    "But for the dry run, this one would be left to kubelet's back-off. ");
+  }
+  absl::StrAppend(&message, "Mend the leak, or set a memory request and limit that fit.");
+  return {ruling.charge.victim.pod, true, "RepeatedLeak", message, /*on_owner=*/true};
 }
 
 std::string ToJsonLine(const pb::Record& record) {

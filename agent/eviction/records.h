@@ -27,6 +27,8 @@ pb::Decision ToDecision(const Ruling& ruling);
 
 // The Event that goes with a ruling.
 Notice NoticeOf(const Ruling& ruling);
+// The Warning that names a workload, for a ruling with `repeats`.
+Notice RepeatedLeakNotice(const Ruling& ruling);
 
 std::string ToJsonLine(const pb::Record& record);
 

@@ -1,5 +1,6 @@
 #include "agent/kube/events.h"
 
+#include <absl/algorithm/container.h>
 #include <absl/strings/str_format.h>
 #include <absl/time/clock.h>
 
@@ -97,6 +98,15 @@ bool EventRecorder::Deliver(const Pending& pending, const std::stop_token& stop)
     if (response.ok() || response.code == 409) {
       ++series.count;
       return true;
+    }
+    if (!event.fallback.kind.empty() &&
+        absl::c_linear_search(response.causes, "NamespaceTerminating")) {
+      const std::string message = absl::StrFormat(
+          "%s %s/%s: %s", event.object.kind, event.object.ns, event.object.name, event.message);
+      return Deliver(
+          {{event.fallback, event.warning, event.reason, Printable(message, kMaxMessage)},
+           pending.time},
+          stop);
     }
     if (response.code != 0 && response.code != 429 && response.code < 500) {
       log::Warning("the Event ", event.reason, " on ", event.object.name,

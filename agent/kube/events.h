@@ -27,6 +27,8 @@ struct Event {
   bool warning = false;
   std::string reason;   // UpperCamelCase.
   std::string message;  // Cut at 1 KiB.
+  // If it has a kind, it takes the Event when the object's namespace is being deleted.
+  ObjectRef fallback;
 };
 
 class Events {

@@ -3,6 +3,7 @@
 
 #include <absl/status/status.h>
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,14 @@ struct NodeSummary {
   std::string level;
   std::vector<std::string> plugins;
   bool dry_run = false;
+  // Ours on the Node, as KEY:EFFECT.
+  std::vector<std::string> taints;
+  // The workload that the present pressure is blamed on, if its pod can be stopped.
+  std::string cause;
+  // How often pods were lately stopped here for leaking, by their workload's revision.
+  std::map<std::string, int> leaks;
+  // The workloads among those that keep leaking.
+  std::vector<std::string> leaking;
 };
 
 // Read it with Snapshot::Get. While it is set, the snapshot may not be what the operator meant for

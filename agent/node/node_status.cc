@@ -1,5 +1,7 @@
 #include "agent/node/node_status.h"
 
+#include <absl/strings/str_join.h>
+
 #include <nlohmann/json.hpp>
 
 #include "agent/base/process.h"
@@ -17,10 +19,20 @@ Json ToJson(const NodeStatus& status) {
   for (const std::string& problem : status.problems) {
     if (problems.size() < kMostProblems) problems.push_back(Printable(problem, 300));
   }
+  Json leaks;
+  for (const auto& [revision, stops] : status.summary.leaks) {
+    leaks.push_back({{"revision", revision}, {"stops", stops}});
+  }
+  // Null takes a key away, so that its column is blank.
+  const auto text = [](const std::string& value) { return value.empty() ? Json() : Json(value); };
   return {{"level", status.summary.level},
           {"plugins", status.summary.plugins},
           {"pluginCount", status.summary.plugins.size()},
           {"dryRun", status.summary.dry_run},
+          {"taints", text(absl::StrJoin(status.summary.taints, ","))},
+          {"cause", text(status.summary.cause)},
+          {"leaks", leaks},
+          {"leaking", text(absl::StrJoin(status.summary.leaking, ","))},
           {"configHash", status.config_hash},
           {"version", Version()},
           {"problems", problems}};

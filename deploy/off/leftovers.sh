@@ -9,6 +9,7 @@ for crd in $crds; do kinds+=,${crd#*/}; done
 
 left=$(kubectl get "$kinds" -A -o json | jq -r --arg prefix "${TAINT_PREFIX:-spillway.dev}/" '
   def ours: select(startswith("spillway.dev/"));
+  def status_taint: startswith("status-taint.cluster-autoscaler.kubernetes.io/spillway-");
   def closed_gates:
     [.spec.readinessGates[]?.conditionType | ours]
     - [.status.conditions[]? | select(.status == "True").type] | .[];
@@ -17,7 +18,7 @@ left=$(kubectl get "$kinds" -A -o json | jq -r --arg prefix "${TAINT_PREFIX:-spi
     (.metadata.deletionTimestamp | not) and (.status.phase | IN("Succeeded", "Failed") | not)
     and all(.metadata.ownerReferences[]?; .kind != "RollingSet");
   .items[] | "\(.kind) \([.metadata.namespace // empty, .metadata.name] | join("/")): " + (
-    (.spec.taints[]?.key | select(startswith($prefix)) | "taint \(.)"),
+    (.spec.taints[]?.key | select(startswith($prefix) or status_taint) | "taint \(.)"),
     (select(.kind == "SpillwayNode" and .status.dryRun != true) | "its agent is not in dry run"),
     (.metadata.finalizers[]? | ours | "finalizer \(.)"),
     (.metadata.labels["spillway.dev/wait"] // empty | "draining"),

@@ -54,7 +54,8 @@ spec:
     - name: foreign
       expression: >-
         [object, oldObject].map(node, node.spec.?taints.orValue([]).filter(
-        taint, !(taint.key.split('/')[0] in variables.prefixes)))
+        taint, !(taint.key.split('/')[0] in variables.prefixes) &&
+        !taint.key.startsWith('status-taint.cluster-autoscaler.kubernetes.io/spillway-')))
   validations:
     - expression: >-
         object.metadata.?labels == oldObject.metadata.?labels &&

@@ -17,6 +17,8 @@ spec:
         - {name: Config, type: string, jsonPath: .status.configHash}
         - {name: Version, type: string, jsonPath: .status.version}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Taints, type: string, jsonPath: .status.taints}
+        - {name: Leaking, type: string, jsonPath: .status.leaking}
         - {name: Dry-Run, type: boolean, jsonPath: .status.dryRun, priority: 1}
         - {name: Breaker, type: boolean, jsonPath: .spec.breaker.open, priority: 1}
         - {name: Problems, type: string, jsonPath: .status.problems, priority: 1}
@@ -35,6 +37,24 @@ spec:
                   properties:
                     open: {type: boolean}
                     reason: {type: string}
+                    until:
+                      description: When it expires, unless the leader renews it.
+                      type: string
+                leaks:
+                  description: This node's workloads that were stopped for leaking on other nodes.
+                  type: object
+                  properties:
+                    workloads:
+                      type: array
+                      maxItems: 32
+                      items:
+                        type: object
+                        properties:
+                          revision: {type: string, maxLength: 512}
+                          stops: {type: integer}
+                    until:
+                      description: When it expires, unless the leader renews it.
+                      type: string
                 ipgc:
                   type: object
                   properties:
@@ -58,6 +78,24 @@ spec:
               properties:
                 level:
                   description: "Memory pressure: none, soft, hard or critical."
+                  type: string
+                cause:
+                  description: The workload that the present pressure is blamed on.
+                  type: string
+                taints:
+                  description: Spillway's taints on the Node.
+                  type: string
+                leaks:
+                  description: How often pods were lately stopped here for leaking.
+                  type: array
+                  maxItems: 32
+                  items:
+                    type: object
+                    properties:
+                      revision: {type: string, maxLength: 512}
+                      stops: {type: integer}
+                leaking:
+                  description: The workloads among those that keep leaking.
                   type: string
                 plugins:
                   description: The eviction plugins in use.

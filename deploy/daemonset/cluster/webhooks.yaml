@@ -29,10 +29,27 @@ apiVersion: v1
 kind: Secret
 metadata: {name: spillway-webhook-tls, namespace: spillway-system}
 ---
-# The modules' components add the webhooks.
+# The modules' components add more webhooks.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata: {name: spillway}
+webhooks:
+  # A pod that tolerates one of our taints gets a toleration of its status taint too. The API server
+  # sends no other pod here. Add yours if you set eviction.taintPrefix to another.
+  - name: tolerations.spillway.dev
+    clientConfig:
+      service: {name: spillway-webhook, namespace: spillway-system, path: /pods/tolerations}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+    matchConditions:
+      - name: tolerates-our-taint
+        expression: >-
+          object.spec.?tolerations.orValue([]).exists(toleration,
+          toleration.?key.orValue('').split('/')[0] in ['spillway.dev', 'node.katalyst.kubewharf.io'])
+    admissionReviewVersions: [v1]
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 2
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

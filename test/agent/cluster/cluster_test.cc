@@ -85,6 +85,26 @@ TEST(Breaker, ClosesOnlyAfterAnUnbrokenCalm) {
   EXPECT_FALSE(at(130, 0));
 }
 
+TEST(Breaker, NodesThatOneWorkloadPutsUnderPressureCountAsOne) {
+  std::vector<NodeReport> reports(10, {"critical", "shop/Deployment/web"});
+  EXPECT_EQ(CountFleet(reports).under_pressure, 1);
+  reports.insert(reports.end(), {{"soft", ""}, {"hard", ""}, {"hard", "a/Job/b"}, {"none", ""}});
+  EXPECT_THAT(CountFleet(reports), testing::FieldsAre(14, 4));
+}
+
+TEST(Breaker, IsRenewedAtHalfItsLifeWhileItIsOpen) {
+  Breaker breaker;
+  const auto until = [&](int seconds, int pressed) {
+    const absl::Time now = kStart + absl::Seconds(seconds);
+    breaker = Renew(NextBreaker(breaker, {10, pressed}, {}, now), {}, now);
+    return breaker.until - kStart;
+  };
+  EXPECT_EQ(until(0, 5), absl::Seconds(180));
+  EXPECT_EQ(until(89, 5), absl::Seconds(180));
+  EXPECT_EQ(until(90, 0), absl::Seconds(270));
+  EXPECT_EQ(until(200, 0), -absl::InfiniteDuration());
+}
+
 class Gated : public module::ClusterHalf {
  public:
   void ApplyConfig(const config::Snapshot&) override {}

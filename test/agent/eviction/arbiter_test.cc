@@ -101,6 +101,21 @@ TEST_F(ArbiterTest, AVictimInFlightIsAskedForAgainOnlyWithAShorterGrace) {
   EXPECT_THAT(Consider({From("p", {Victim("a", Urgency::kForced, 5)})}), ElementsAre("a"));
 }
 
+TEST_F(ArbiterTest, AShortenedGraceIsEnforcedOnTheNodeButOnlyForAPluginThatMayKill) {
+  arbiter.Configure(ConfigOf("{emergencyPlugins: [p]}"));
+  machine["a"].terminating_grace = machine["b"].terminating_grace = 600;
+  Observe();
+  Consider({From("p", {Victim("a"), Victim("c")}), From("q", {Victim("b")})});
+  Answer(Reply::Kind::kEvicted);
+  now += Seconds(29);
+  Observe();
+  EXPECT_THAT(actions.out_of_grace, IsEmpty());
+  now += Seconds(1);
+  Observe();
+  Observe();
+  EXPECT_THAT(actions.out_of_grace, ElementsAre("uid-a"));
+}
+
 TEST_F(ArbiterTest, AnIsolatedSoftVictimIsInFlightAndAHardOneCutsItsDrainShort) {
   Consider({From("p", {Victim("a", Urgency::kSoft)})});
   machine["a"].labels["spillway.dev/wait"] = "true";

@@ -72,7 +72,9 @@ TEST_F(ManagerTest, E5_E6_ASuddenFallIsActedOnWhileAPluginHangsAndNoKernelEventC
 
 TEST_F(ManagerTest, AKillIsFollowedByTheConditionAnEvictionAndIfRefusedADelete) {
   api = [](const kube::Request& request) {
-    return request.method == "POST" ? test::Refusal(429, "TooManyRequests") : test::Ok();
+    return request.method == "POST"
+               ? test::Refusal(429, "TooManyRequests", "the pod's disruption budget")
+               : test::Ok();
   };
   Start();
   GrowTo(MiB(200));
@@ -136,7 +138,7 @@ TEST_F(ManagerTest, AnyOtherConflictIsTriedAgain) {
 
 TEST_F(ManagerTest, ABudgetThatForbidsIsARefusalAndNoMissingPermission) {
   api = [](const kube::Request&) {
-    return kube::Response::From(403, R"({"message": "DisruptedPods map too big",
+    return kube::Response::From(403, R"({"message": "poddisruptionbudget.policy is forbidden: full",
         "details": {"group": "policy", "kind": "poddisruptionbudget"}})");
   };
   Start();
@@ -206,7 +208,7 @@ TEST_F(ManagerTest, TaintsKeepOthersAndAreLiftedByTheBreakerOrADryRun) {
     EXPECT_EQ(LastTaints()[0]["key"], foreign.first);
   };
   ASSERT_TRUE(Eventually([&] { return LastTaints().size() == 2; }));
-  EXPECT_THAT(manager->overview()->tainted, HasSubstr("MemoryPressure:NoSchedule, until 5m"));
+  EXPECT_THAT(manager->overview()->tainted, HasSubstr("MemoryPressure:NoSchedule, until 5s"));
   PutNode({foreign, ours});
   spillway_node.Put("node1", kube::ParseJson(R"({"spec": {"breaker": {"open": true}}})"));
   expect_patch_to(1);
@@ -216,6 +218,31 @@ TEST_F(ManagerTest, TaintsKeepOthersAndAreLiftedByTheBreakerOrADryRun) {
   PutNode({foreign, ours});
   Configure("dryRun: true");
   expect_patch_to(1);
+}
+
+TEST_F(ManagerTest, ATaintLiftsOnceHeadroomIsBackAndEachChangeLeavesAnEvent) {
+  for (const char* name : {"a", "b"}) machine[name].request = GiB(8);
+  machine.LeaveAvailable(MiB(600));
+  PutNode({});
+  Start("taintLinger: 100ms, conditionTransition: 1h");
+  ASSERT_TRUE(Eventually([&] { return !manager->overview()->taints.empty(); }));
+  EXPECT_THAT(manager->overview()->taints, ElementsAre("spillway.dev/MemoryPressure:NoSchedule"));
+  EXPECT_THAT(events.Reasons(), Contains("Tainted"));
+  PutNode({{"spillway.dev/MemoryPressure", "NoSchedule"}});
+  machine.LeaveAvailable(GiB(4));
+  Update();
+  ASSERT_TRUE(Eventually([&] { return manager->overview()->taints.empty(); }));
+  EXPECT_EQ(LastTaints(), kube::Json::array());
+  EXPECT_THAT(events.Reasons(), Contains("TaintLifted"));
+}
+
+TEST_F(ManagerTest, ABreakerThatNobodyRenewedIsNotObeyedButReported) {
+  spillway_node.Put("node1", kube::ParseJson(R"({"spec": {"breaker":
+      {"open": true, "until": "2020-01-01T00:00:00Z"}}})"));
+  machine.LeaveAvailable(MiB(600));
+  Start();
+  EXPECT_TRUE(AwaitEviction("a"));
+  EXPECT_THAT(manager->overview()->problems, Contains(HasSubstr("breaker has expired")));
 }
 
 TEST_F(ManagerTest, ANewConfigReachesTheBuiltInPlugins) {

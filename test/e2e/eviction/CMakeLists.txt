@@ -1,1 +1,1 @@
-spillway_test(TIER lab DEPS test_e2e_leak)
+spillway_test(TIER lab DEPS test_e2e_leak agent_eviction)

@@ -7,8 +7,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "test/e2e/leak/leak.h"
-#include "test/e2e/support/lab.h"
+#include "test/e2e/eviction/fixture.h"
 #include "test/hog/sandbox.h"
 
 namespace spillway::e2e {
@@ -16,77 +15,6 @@ namespace {
 
 using testing::Contains;
 using testing::HasSubstr;
-
-constexpr char kConfig[] = R"(
-eviction:
-  period: 1s
-  conditionTransition: 3s
-  memory: {hard: 300Mi}
-  reclaimed: {grace: 1s, tolerance: {resource.katalyst.kubewharf.io/reclaimed_millicpu: 1}}
-)";
-constexpr char kNs[] = "default";
-constexpr absl::Duration kPatience = absl::Minutes(1);
-
-std::string Get(const std::string& object, const std::string& path) {
-  return Kubectl({"get", object, "-o", "jsonpath={" + path + "}"}).value_or("");
-}
-
-class Eviction : public testing::Test {
- protected:
-  static void SetUpTestSuite() {
-    static const absl::Status kInstalled = Install(kConfig);
-    ASSERT_OK(kInstalled);
-  }
-  void TearDown() override {
-    if (!HasFailure()) EXPECT_OK(RemovePods(kNs));
-  }
-};
-
-// Every leak has a neighbour that is over its request too, so only growth tells them apart.
-class Leak : public Eviction, public testing::WithParamInterface<int> {
- protected:
-  void SetUp() override {
-    SPILLWAY_REQUIRE_LAB();
-    if (!GetPod("neighbours", "bystander")) {
-      ASSERT_OK(CreateNamespace("neighbours"));
-      ASSERT_OK(
-          StartHog({.name = "bystander", .ns = "neighbours", .start_mib = 100, .request = "64Mi"}));
-    }
-    bystander_.emplace(GetPod("neighbours", "bystander"));
-    ooms_.emplace();
-  }
-  void TearDown() override {
-    if (!bystander_) return;
-    EXPECT_EQ(ooms_->Count(), 0);
-    EXPECT_FALSE(bystander_->AwaitExit({}));
-    EXPECT_FALSE(IsTerminating(*GetPod("neighbours", "bystander")));
-    Eviction::TearDown();
-  }
-
-  static bool AwaitGone(const std::string& name) {
-    return WaitUntil([&] { return !GetPod(kNs, name); });
-  }
-  static bool AwaitEvent(const std::string& reason, const std::string& name,
-                         const std::string& text) {
-    return WaitUntil(
-        [&] {
-          return testing::Matches(Contains(HasSubstr(text)))(EventMessages(kNs, reason, name));
-        },
-        kPatience);
-  }
-  static absl::Status Protect(const std::string& name) {
-    const absl::Status applied = Apply(
-        absl::Substitute("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: $0},"
-                         " spec: {minAvailable: 1, selector: {matchLabels: {app: $0}}}}",
-                         name));
-    EXPECT_TRUE(WaitUntil([&] { return Get("pdb/" + name, ".status.currentHealthy") == "1"; }));
-    return applied;
-  }
-
- private:
-  std::optional<Container> bystander_;
-  std::optional<PodsOomCounter> ooms_;
-};
 
 INSTANTIATE_TEST_SUITE_P(MiBPerSecond, Leak, testing::Values(10, 100, 500, kFlatOut),
                          testing::PrintToStringParamName());
@@ -177,14 +105,7 @@ TEST_F(Leak, E12_AtTheHardLevelABudgetIsKeptAndTheTaintComesAndGoes) {
   ASSERT_OK(first);
   ASSERT_OK(StartHog({.name = "second", .start_mib = 400}));
   ASSERT_OK(Protect("first"));
-  // A new agent has seen nobody grow, and it is the mark that moves.
-  ASSERT_OK(
-      Kubectl({"-n", kSystemNamespace, "delete", "pod", AgentPod("node1")->metadata().name()}));
-  ASSERT_TRUE(WaitUntil([] {
-    return AgentPod("node1") && AskAgent({"explain", "first"}).contains("ranking");
-  }));
-  ASSERT_OK(SetHostConfig(
-      absl::StrCat("eviction: {memory: {hard: ", (PodsHeadroom() + MiB(150)).count(), "}}")));
+  ASSERT_NO_FATAL_FAILURE(RaiseHardMark("first"));
 
   EXPECT_TRUE(WaitUntil(
       [] { return Get("node/node1", ".spec.taints[*].key") == "spillway.dev/MemoryPressure"; }));

@@ -1,7 +1,9 @@
 // One cluster's life: eviction alone, then every module, then removal. The tests run in order.
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/match.h>
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "agent/kube/credentials.h"
 #include "agent/podstate/drain_state.h"
@@ -55,9 +57,7 @@ void LeakUntilEvictedAndTainted(const std::string& node) {
   ASSERT_OK(leaker);
   ASSERT_OK(StartLeak(**leaker));
   ASSERT_TRUE(WaitUntil([] { return !GetPod("default", "leaker"); }));
-  ASSERT_TRUE(WaitUntil([&] {
-    return absl::StrContains(Get("node/" + node, ".spec.taints"), "spillway.dev/MemoryPressure");
-  }));
+  ASSERT_TRUE(WaitUntil([&] { return !EventMessages("default", "Tainted", node).empty(); }));
 }
 
 // The answer to a dry run of a merge patch: "OK", or why not.
@@ -119,6 +119,66 @@ TEST_F(Lifecycle, TheClusterComponentMeetsTheRestrictedStandard) {
   };
   EXPECT_OK(admit("deployment/spillway-cluster"));
   EXPECT_THAT(test::ErrorOf(admit("daemonset/spillway-agent")), HasSubstr("violates PodSecurity"));
+}
+
+// Its first pod is kept to node1, and the rest to node2, so that only the leader can tell.
+constexpr char kLeaky[] = R"(
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: leaky},
+ spec: {selector: {matchLabels: {app: leaky}}, template: {metadata: {labels: {app: leaky}},
+   spec: {terminationGracePeriodSeconds: 1, nodeSelector: {leaky: here},
+     containers: [{name: hog, image: "lab.local/hog:1", args: ["0", "100"]}]}}}}
+)";
+
+TEST_F(Lifecycle, AWorkloadThatLeaksOnNodeAfterNodeIsNamedAndSlowedAndOthersArePlaced) {
+  ASSERT_OK(Kubectl({"label", "node", "node1", "leaky=here"}));
+  ASSERT_OK(Apply(kLeaky));
+  const absl::Cleanup remove = [] {
+    EXPECT_OK(Kubectl({"delete", "deployment", "leaky", "--cascade=foreground"}));
+  };
+  ASSERT_OK(Kubectl({"rollout", "status", "deployment/leaky"}));
+  ASSERT_OK(Kubectl({"label", "node", "node1", "leaky-"}));
+  ASSERT_OK(Kubectl({"label", "node", "node2", "leaky=here"}));
+  std::set<std::string> uids;
+  PodPtr pod;
+  ASSERT_TRUE(WaitUntil([&] {
+    for (const PodPtr& listed : ListPods("default", "app=leaky")) {
+      uids.insert(Uid(*(pod = listed)));
+      for (const auto& container : pod->status().containerstatuses()) {
+        if (container.state().waiting().reason() == "CrashLoopBackOff") return true;
+      }
+      StartLeak(*pod).IgnoreError();
+    }
+    return false;
+  }));
+  EXPECT_EQ(uids.size(), 2);
+  EXPECT_THAT(EventMessages("default", "RepeatedLeak", "leaky"),
+              testing::Contains(HasSubstr("kubelet restarts it")));
+  EXPECT_THAT(Kubectl({"get", "spillwaynodes"}).value(), HasSubstr("default/Deployment/leaky"));
+  EXPECT_THAT(Spillway(LeaderPod(), {"status"}).value(), HasSubstr("times on 2 nodes"));
+  // The kill raised its CPU weight, which must not last.
+  EXPECT_TRUE(WaitUntil([&] {
+    return OnNode("node2",
+                  {"sh", "-c", R"(cat /sys/fs/cgroup/cpu*/kubepods/*/pod"$0"/cpu.shares | sort -u)",
+                   Uid(*pod)})
+               .output == "2\n";
+  }));
+
+  for (const std::string node : {"node1", "node2"}) {
+    EXPECT_OK(StartHog({.name = "other-" + node,
+                        .exits_on_sigterm = true,
+                        .spec = "nodeSelector: {kubernetes.io/hostname: " + node + "}"}));
+    EXPECT_OK(Kubectl({"delete", "pod", "other-" + node}));
+  }
+  // An agent that restarts owes no Eviction for a pod that was left in place.
+  ASSERT_OK(
+      Kubectl({"-n", kSystemNamespace, "delete", "pod", AgentPod("node2")->metadata().name()}));
+  ASSERT_OK(AwaitSpillway());
+  EXPECT_THAT(Spillway(AgentPod("node2"), {"status"}).value(), HasSubstr("leaky keeps leaking"));
+  pod = GetPod("default", pod->metadata().name());
+  EXPECT_TRUE(pod && !IsTerminating(*pod));
+
+  ASSERT_OK(Kubectl({"set", "env", "deployment/leaky", "FIXED=yes"}));
+  EXPECT_OK(Kubectl({"rollout", "status", "deployment/leaky", "--timeout=1m"}));
 }
 
 TEST_F(Lifecycle, AnAgentsTokenIsRefusedOnAnotherNodesPods) {
@@ -210,7 +270,19 @@ TEST_F(Lifecycle, AfterTheOffOverlayRemovalLeavesNothingStuck) {
   ASSERT_OK(Kubectl({"apply", "-f", "test/e2e/plugins/rollingset.yaml"}));
   ASSERT_OK(Kubectl({"wait", "--for=condition=Available", "--timeout=2m", "rollingset/web"}));
   ASSERT_THAT(Get("rollingset/web", ".metadata.finalizers", "default"), HasSubstr("spillway.dev"));
+  ASSERT_EQ(OnNode("node2", {"sh", "-c", R"(echo "$0" >/etc/spillway/conf.d/test.yaml)",
+                             "eviction: {taintLinger: 5m, statusTaintAfter: 1s}"})
+                .code,
+            0);
+  ASSERT_TRUE(WaitUntil([] {
+    return Get("spillwaynode/node1", ".status.configHash") !=
+           Get("spillwaynode/node2", ".status.configHash");
+  }));
   ASSERT_NO_FATAL_FAILURE(LeakUntilEvictedAndTainted("node2"));
+  ASSERT_TRUE(WaitUntil([] {
+    return absl::StrContains(test::RunProgram({"deploy/off/leftovers.sh"}).output,
+                             "taint status-taint");
+  }));
   const auto draining = WaitForReady(kShop, "web-0");
   ASSERT_OK(draining);
   ASSERT_OK(Api().Evict(kShop, "web-0", {}).status());
