@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # A real Kubernetes cluster in private namespaces, with no network and no registry.
-# Needs root and a host with cgroup v1 controllers. README.md explains the odd settings.
+# Needs root, on cgroup v1 or v2. README.md explains the odd settings.
 #
 #   lab.sh fetch                       unpack Kubernetes, containerd, etcd and so on into $LAB_TOOLS
 #   lab.sh up                          start node1 (control plane and kubelet) from nothing
 #   lab.sh add-node                    start one more kubelet node
+#   lab.sh guest VERB...               guest-node.sh, for an emulated node with cgroup v2 and systemd
 #   lab.sh exec CMD...                 run CMD inside node $LAB_NODE, with kubectl set up
 #   lab.sh image NAME DIR ENTRY...     make image NAME from root directory DIR and import it
 #   lab.sh import TAR                  import an OCI or docker archive on every node
@@ -14,7 +15,8 @@
 #   lab.sh check                       say why the lab cannot run here, if it cannot
 #   lab.sh down                        stop everything; remove the cgroups and the state
 #
-# Built-in images: lab.local/busybox:1, lab.local/hog:1 (hog.c), lab.local/web:1 (web.c), lab.local/pause:1.
+# Built-in images: lab.local/busybox:1 (with table.c), lab.local/hog:1 (hog.c), lab.local/web:1 (web.c),
+# lab.local/pause:1.
 # Settings are the LAB_* environment variables at the top of this file.
 set -euo pipefail
 
@@ -32,6 +34,7 @@ set -euo pipefail
 : "${LAB_KUBELET_EXTRA:=}"            # more top-level KubeletConfiguration YAML
 : "${LAB_CONTROLLER_EXTRA:=}"         # more kube-controller-manager flags
 : "${LAB_APISERVER_EXTRA:=}"          # more kube-apiserver flags
+: "${LAB_PATIENCE:=1}"                # multiplies every timeout and pause, for an emulated host
 LAB_STATE=$(realpath -m "$LAB_STATE")
 LAB_BIN=$(realpath -m "$LAB_BIN")
 LAB_TOOLS=$(realpath -m "$LAB_TOOLS")
@@ -54,14 +57,18 @@ die() { log "$*"; exit 1; }
 
 # wait_for SECONDS WHAT CMD...
 wait_for() {
-  local deadline=$((SECONDS + $1)) what=$2
+  local deadline=$((SECONDS + $1 * LAB_PATIENCE)) what=$2
   shift 2
   until "$@" &>/dev/null; do
     ((SECONDS < deadline)) || die "timed out waiting for $what; see $LAB_STATE/node*/log"
-    sleep 0.2
+    sleep "$((2 * LAB_PATIENCE))e-1"
   done
 }
 
+# shellcheck source=test/lab/lib/debian.sh
+source "$HERE/lib/debian.sh"
+# shellcheck source=test/lab/lib/cgroups.sh
+source "$HERE/lib/cgroups.sh"
 # shellcheck source=test/lab/lib/namespaces.sh
 source "$HERE/lib/namespaces.sh"
 # shellcheck source=test/lab/lib/pki.sh
@@ -72,7 +79,7 @@ source "$HERE/lib/images.sh"
 source "$HERE/lib/node.sh"
 
 fetch_debian_tools() {
-  local deb mirror work=$LAB_TOOLS/debs apt=(apt-get -qq -o APT::Sandbox::User="$(id -un)")
+  local deb work=$LAB_TOOLS/debs apt=(apt-get -qq -o APT::Sandbox::User="$(id -un)")
   mkdir -p "$work/lists/partial"
   cd "$work"
   "${apt[@]}" download containerd runc containernetworking-plugins busybox-static iptables \
@@ -80,10 +87,7 @@ fetch_debian_tools() {
     prometheus # for promtool
 
   # Streaming lists need etcd 3.4.31 or 3.5.13. Debian 13's runs on Debian 12.
-  # shellcheck disable=SC2016
-  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p)
-  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" \
-    >sources.list
+  debian_sources trixie >sources.list
   apt+=(-o Dir::Etc::SourceList="$work/sources.list" -o Dir::Etc::SourceParts=-
     -o Dir::State::Lists="$work/lists" -o Dir::Cache="$work" -o Acquire::Languages=none)
   "${apt[@]}" update
@@ -115,7 +119,7 @@ cmd_check() {
   local tool
   ((EUID == 0)) || die "needs root"
   unshare --cgroup --mount --net --pid --fork true 2>/dev/null || die "needs the right to make namespaces"
-  [[ -f /sys/fs/cgroup/memory/memory.limit_in_bytes ]] || die "needs the cgroup v1 memory controller"
+  check_cgroups
   for tool in "$LAB_ETCD" kube-{apiserver,controller-manager,scheduler,proxy} kubelet kubectl \
     containerd ctr runc "$CNI_DIR/bridge" xtables-nft-multi busybox cc curl ip jq openssl; do
     command -v "$tool" >/dev/null || die "missing $tool (run $HERE/setup.sh)"
@@ -137,7 +141,7 @@ cmd_up() {
   start_node 1
   wait_for 60 "the default service account" in_node 1 kubectl get serviceaccount default
   wait_for 60 "the kubernetes Service" \
-    in_node 1 curl -sf -m 1 --cacert "$PKI/ca.crt" https://10.96.0.1/readyz
+    in_node 1 curl -sf -m "$LAB_PATIENCE" --cacert "$PKI/ca.crt" https://10.96.0.1/readyz
   log "up in $SECONDS s"
 }
 
@@ -150,6 +154,8 @@ cmd_add-node() {
   start_node "$n"
   log "node$n up in $SECONDS s"
 }
+
+cmd_guest() { exec "$HERE/guest-node.sh" "$@"; }
 
 cmd_exec() {
   (($#)) || die "usage: exec CMD..."
@@ -183,8 +189,6 @@ cmd_crash() {
   sleep "${2:-0}"
   daemon "$LAB_NODE" "${command[@]}"
 }
-
-remove_cgroup() { [[ ! -d $1 ]] || find "$1" -depth -type d -exec rmdir {} +; }
 
 cmd_down() {
   local n pid dir

@@ -25,6 +25,9 @@ END
 }
 die() { echo "vm.sh: $*" >&2; exit 125; }
 
+# shellcheck source=test/lab/lib/debian.sh
+source "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/lib/debian.sh"
+
 numa=2 memoryless=0 mem=1024 cgroup=v2 series='' share='' disk='' console='' timeout=300
 threads=single fetch_only=0
 cache=${VM_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/vm-kernels}
@@ -73,16 +76,6 @@ add_module() {
   echo "$name" >>"$out/order"
 }
 
-# unpack_kernel BZIMAGE: print the ELF kernel. Decompressing under emulation is slow.
-unpack_kernel() {
-  local sectors offset length
-  sectors=$(od -An -tu1 -j497 -N1 "$1")
-  read -r offset length < <(od -An -tu4 -j584 -N8 "$1")
-  dd if="$1" of="$work/payload" bs=1M iflag=skip_bytes,count_bytes status=none \
-    skip=$(((sectors + 1) * 512 + offset)) count=$((length - 4))
-  xz -dc "$work/payload" 2>/dev/null || zstd -dc "$work/payload"
-}
-
 fetch_kernel() {
   local package name out=$cache/$series.partial
   package=$(apt-cache pkgnames "linux-image-$series." |
@@ -96,7 +89,7 @@ fetch_kernel() {
   mv "$out/modules/order" "$out/modules/base"
   for name in virtio_blk crc32c_generic ext4; do add_module "$work/deb" "$out/modules" $name; done
   mv "$out/modules/order" "$out/modules/disk"
-  unpack_kernel "$work"/deb/boot/vmlinuz-* >"$out/vmlinux"
+  unpack_kernel "$work"/deb/boot/vmlinuz-* "$work/payload" >"$out/vmlinux"
   mv "$out" "$cache/$series"
 }
 { flock 9; [[ -d $cache/$series ]] || fetch_kernel; } 9>"$cache/lock"

@@ -30,6 +30,7 @@ int main(void) { signal(SIGTERM, _exit); signal(SIGCHLD, SIG_IGN); for (;;) paus
 C
   cc -static -O2 -o "$root/hog/hog" "$HERE/hog.c"
   cc -static -O2 -pthread -o "$root/web/web" "$HERE/web.c"
+  cc -static -O2 -o "$root/busybox/bin/table" "$HERE/table.c"
   cp "$(command -v busybox)" "$root/busybox/bin/"
   for applet in $(busybox --list | grep -vx busybox); do ln -s busybox "$root/busybox/bin/$applet"; done
   {

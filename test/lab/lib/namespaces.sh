@@ -1,44 +1,5 @@
 # shellcheck shell=bash
-# A node's cgroups and namespaces: making them and entering them. Sourced by lab.sh.
-
-# Prints the directory of the caller's own cgroup in each hierarchy.
-own_cgroups() {
-  local controllers path dir
-  while IFS=: read -r _ controllers path; do
-    controllers=${controllers#name=}
-    dir=/sys/fs/cgroup/${controllers:-unified}
-    if [[ -d $dir$path ]]; then echo "$dir${path%/}"; fi
-  done </proc/self/cgroup
-}
-
-make_cgroup() {
-  mkdir "$1"
-  if [[ -f $1/cpuset.cpus ]]; then  # a new v1 cpuset is empty and accepts no process
-    cat "$1/../cpuset.cpus" >"$1/cpuset.cpus"
-    cat "$1/../cpuset.mems" >"$1/cpuset.mems"
-  fi
-}
-
-# make_node_cgroups N: one child of our own cgroup per hierarchy, recorded for "down".
-make_node_cgroups() {
-  local parent dir id
-  id=$(cksum <<<"$LAB_STATE" | cut -d' ' -f1)
-  for parent in $(own_cgroups); do
-    dir=$parent/k8s-lab-$id-node$1
-    make_cgroup "$dir"
-    echo "$dir" >>"$LAB_STATE/node$1/cgroups"
-    make_cgroup "$dir/system"
-    if [[ -f $dir/memory.limit_in_bytes ]]; then
-      echo $(((LAB_PODS_MIB + LAB_SYSTEM_MIB) << 20)) >"$dir/memory.limit_in_bytes"
-    fi
-  done
-}
-
-# join_cgroups N [CHILD]: moves the calling (sub)shell only.
-join_cgroups() {
-  local dir
-  while read -r dir; do echo "$BASHPID" >"$dir/${2:-}/cgroup.procs"; done <"$LAB_STATE/node$1/cgroups"
-}
+# A node's namespaces: making them and entering them. Sourced by lab.sh.
 
 nodes() { find "$LAB_STATE" -maxdepth 1 -name 'node[0-9]*' -printf '%f\n' | sed 's/node//' | sort -n; }
 
@@ -46,14 +7,14 @@ nodes() { find "$LAB_STATE" -maxdepth 1 -name 'node[0-9]*' -printf '%f\n' | sed 
 node_pid() {
   local dir=$LAB_STATE/node$1 pid
   [[ -s $dir/pid ]] && pid=$(<"$dir/pid") &&
-    grep -qsx "$pid" "$(head -1 "$dir/cgroups")/system/cgroup.procs" && echo "$pid"
+    grep -qsx "$pid" "$(head -1 "$dir/cgroups")"/{.,system}/cgroup.procs && echo "$pid"
 }
 
 # enter N CMD...: replaces the calling shell. in_node does the same in a subshell.
 enter() {
   local pid
   pid=$(node_pid "$1") || die "node$1 is not up"
-  join_cgroups "$1" system
+  join_cgroups "$1"
   shift
   unset http_proxy https_proxy HTTP_PROXY HTTPS_PROXY
   export KUBECONFIG=$PKI/admin.conf KUBECACHEDIR=$LAB_STATE/kubectl-cache CONTAINERD_NAMESPACE=k8s.io
@@ -64,18 +25,13 @@ in_node() { (enter "$@"); }
 bind_read_only() { mount --bind "$1" "$1" && mount -o remount,bind,ro "$1"; }
 
 setup_mounts() {
-  local dir=$1 hierarchies target type options path setting
+  local dir=$1 hierarchies path setting
   hierarchies=$(findmnt -rn -t cgroup,cgroup2 -o TARGET,FSTYPE,FS-OPTIONS)
 
   # Fresh mounts show this network namespace, and this node's cgroup as the root.
   umount -R /sys
   mount -t sysfs -o ro sysfs /sys
-  mount -t tmpfs -o mode=755 tmpfs /sys/fs/cgroup
-  while read -r target type options; do
-    mkdir "$target"
-    mount -t "$type" -o "$options" "$type" "$target"
-    for path in $(basename "$target" | grep , | tr , ' '); do ln -s "$target" "/sys/fs/cgroup/$path"; done
-  done <<<"$hierarchies"
+  mount_cgroups "$hierarchies"
 
   # Only the sysctls of this network namespace stay writable.
   bind_read_only /proc/sys
@@ -99,13 +55,19 @@ setup_mounts() {
   mount --make-rshared /  # new peer groups: unshare has already cut us off from the host
 }
 
+# The cgroup that it is in when it unshares becomes the root of the node's tree.
+cmd__unshare() {
+  make_node_cgroups "$1"
+  exec setsid --fork unshare --cgroup --mount --uts --ipc --net --pid --fork --kill-child \
+    --propagation private "$SELF" _init "$1"
+}
+
 # PID 1 of a node. When it dies the kernel kills the rest and drops every mount and link.
 cmd__init() {
-  local dir=$LAB_STATE/node$1 host_pid path
+  local dir=$LAB_STATE/node$1 host_pid
   read -r host_pid _ </proc/self/stat  # /proc is still the host's
   mount -t proc proc /proc
   setup_mounts "$dir"
-  for path in /sys/fs/cgroup/*/system; do echo 1 >"$path/cgroup.procs"; done
   hostname "node$1"
   ip link set lo up
   echo 1 >/proc/sys/net/ipv4/ip_forward

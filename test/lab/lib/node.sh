@@ -48,7 +48,6 @@ oomScoreAdj: 0
 resolvConf: ""
 volumePluginDir: /var/lib/kubelet/volume-plugins
 imageGCHighThresholdPercent: 100
-enforceNodeAllocatable: [pods]
 systemReserved: {memory: $((total_kib - LAB_PODS_MIB * 1024))Ki}
 evictionHard: {memory.available: $LAB_EVICTION_HARD}
 evictionPressureTransitionPeriod: 1s
@@ -60,13 +59,10 @@ YAML
 start_namespaces() {
   local n=$1 dir=$LAB_STATE/node$1
   mkdir -p "$dir/log"
-  make_node_cgroups "$n"
-  (
-    join_cgroups "$n"
-    exec setsid --fork unshare --cgroup --mount --uts --ipc --net --pid --fork --kill-child \
-      --propagation private "$SELF" _init "$n"
-  ) </dev/null >"$dir/log/init.log" 2>&1
+  delegated "$n" "$SELF" _unshare "$n" </dev/null >"$dir/log/init.log" 2>&1 ||
+    die "cannot start node$n: $(<"$dir/log/init.log")"
   wait_for 10 "node$n's namespaces" node_pid "$n"
+  vacate_node_cgroups "$n"
 }
 
 # node1 holds the bridge that joins the nodes. Nothing links it to the host.
