@@ -3,7 +3,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 30
 
-.PHONY: build configure demo test test-bare sanitize fuzz soak bench image package install lint docs clean
+.PHONY: build configure demo test test-long test-bare sanitize fuzz soak bench image package install lint docs clean
 
 build: configure
 	cmake --build $(BUILD) --target spillway
@@ -17,6 +17,9 @@ demo: build
 
 test: configure
 	@scripts/test.sh $(BUILD) $(TIERS)
+
+test-long: configure
+	@scripts/test.sh $(BUILD) long
 
 test-bare:
 	@test/bare/run.sh $(BARE)

@@ -104,14 +104,19 @@ function(spillway_proto)
   target_compile_options(${target} PRIVATE ${SPILLWAY_FLAGS_proto})
 endfunction()
 
-# One test program. TIER is unit (the default), guest or lab. A unit test gets GoogleTest's main;
-# the others bring their own, from their support library.
+# One test program. TIER is unit (the default), guest, lab, or long, which only `make test-long` runs.
+# A unit test gets GoogleTest's main; the others bring their own, from their support library.
 function(spillway_test)
   spillway_arguments(${ARGN})
   if(NOT arg_TIER)
     set(arg_TIER unit)
   endif()
-  if(NOT arg_TIMEOUT)
+  if(NOT arg_TIER MATCHES "^(unit|guest|lab|long)$")
+    message(FATAL_ERROR "${folder}: no command runs TIER ${arg_TIER}; use unit, guest, lab or long")
+  endif()
+  if(NOT arg_TIMEOUT AND arg_TIER STREQUAL "long")
+    set(arg_TIMEOUT 7200)
+  elseif(NOT arg_TIMEOUT)
     set(arg_TIMEOUT 1200)
   endif()
   add_executable(${target} ${sources})

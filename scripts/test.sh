@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Builds and runs the tests, tier by tier: test.sh BUILD_DIR [unit] [guest] [lab]
+# Builds and runs the tests, tier by tier: test.sh BUILD_DIR [unit] [guest] [lab] [long]
+# With no tier named, it runs all but the long one.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 build=$1

@@ -1,0 +1,19 @@
+// The one scene on the cgroup v2 node that is worth its minutes on every change.
+#include "test/e2e/guest_node/bed/guarded_guest.h"
+
+namespace spillway::e2e {
+namespace {
+
+// The bystander is over its request too, and by more than the leaker ever is.
+TEST_F(GuardedGuest, ALeakIsStoppedBeforeTheKernelActsAndItsLargerNeighbourStays) {
+  Add({.name = "bystander", .start_mib = 550, .request = "16Mi"});
+  Add({.name = "leaker", .start_mib = 100, .mib_per_second = 20, .request = "16Mi"});
+  ASSERT_OK(AwaitPods());
+  ASSERT_OK(Signal("leaker", "USR1"));
+  ExpectOnlyVictim("leaker");
+}
+
+}  // namespace
+}  // namespace spillway::e2e
+
+int main(int argc, char** argv) { return spillway::e2e::GuestTestMain(argc, argv); }
