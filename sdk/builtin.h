@@ -22,7 +22,7 @@ namespace spillway::sdk {
 
 enum class Shield {
   kNone,
-  // By something that the pod's owner can set, so it does not save the grower from a critical kill.
+  // By something that the pod's owner can set, so it does not save a leaker from a critical kill.
   kOwner,
   // A critical pod, or the agent.
   kAlways,
@@ -104,6 +104,8 @@ class Host : public Waker {
   virtual kernel::Source& Kernel() = 0;
   // Takes a lock that other threads share, so a plugin that polls reports instead.
   virtual Metrics& GetMetrics() = 0;
+  // False in a replay, where a plugin that put off its answer would never be asked again.
+  virtual bool Live() { return false; }
 
   // `T` is the struct that the plugin registered.
   template <typename T>
@@ -123,6 +125,10 @@ class Builtin : public Plugin {
   virtual std::vector<pollfd> KernelEvents() { return {}; }
   // With `evidence`, the report goes with the decision of the round just ended.
   virtual std::optional<Report> MakeReport(bool /*evidence*/) { return std::nullopt; }
+  // What it has learned, if that should be written down now; `last` if its lane is stopping. The
+  // next instance on this node gets the latest through Recall, before any other call.
+  virtual std::optional<std::string> Learned(bool /*last*/) { return std::nullopt; }
+  virtual absl::Status Recall(absl::string_view /*learned*/) { return absl::OkStatus(); }
 };
 
 struct BuiltinType {

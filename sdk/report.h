@@ -39,6 +39,7 @@ struct RankedPod {
   Bytes usage;
   Bytes request;
   Bytes growth_per_second;
+  // It is blamed for the shortage. Several pods may be.
   bool grower = false;
 };
 

@@ -134,7 +134,7 @@ std::string RankingView(const google::protobuf::RepeatedPtrField<pb::RankedPod>&
                     Size(pod.usage_bytes()),
                     pod.request_bytes() > 0 ? Size(pod.request_bytes()) : "-",
                     Speed(pod.growth_bytes_per_second(), true), absl::StrCat(pod.priority()),
-                    absl::StrCat(pod.standing(), pod.grower() ? "; the grower" : "")});
+                    absl::StrCat(pod.standing(), pod.grower() ? "; to blame" : "")});
   }
   return Table(rows) +
          (pods.size() > most ? absl::StrCat("and ", pods.size() - most, " more\n") : "");

@@ -22,6 +22,8 @@ std::vector<std::string> FilesOf(kernel::Source& source, const sdk::Roster& rost
                                     "/proc/meminfo",
                                     "/proc/vmstat",
                                     "/proc/zoneinfo",
+                                    "/proc/swaps",
+                                    "/proc/sys/vm/swappiness",
                                     "/proc/pressure/memory",
                                     "/proc/spl/kstat/zfs/arcstats",
                                     "/proc/sys/kernel/osrelease",
@@ -52,7 +54,9 @@ std::vector<std::string> FilesOf(kernel::Source& source, const sdk::Roster& rost
     for (const char* file :
          {"memory.current", "memory.usage_in_bytes", "memory.stat", "memory.kmem.usage_in_bytes",
           "memory.max", "memory.high", "memory.limit_in_bytes", "memory.numa_stat", "memory.events",
-          "memory.oom_control"}) {
+          "memory.oom_control", "memory.events.local", "memory.failcnt", "memory.min",
+          "memory.swap.max", "memory.swap.current", "memory.swappiness",
+          "memory.memsw.limit_in_bytes", "memory.memsw.usage_in_bytes"}) {
       paths.push_back(absl::StrCat(mounts.memory, cgroup, "/", file));
     }
     paths.push_back(absl::StrCat(mounts.unified, cgroup, "/memory.pressure"));

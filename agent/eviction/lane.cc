@@ -60,6 +60,9 @@ void Lane::Run() {
       options_.builtin ? options_.builtin(*this) : nullptr;
   sdk::Plugin& plugin = builtin ? *builtin : *options_.remote;
   pthread_setname_np(pthread_self(), "lane");
+  if (builtin && !options_.learned.empty()) {
+    recalled_.Exchange(builtin->Recall(options_.learned)).IgnoreError();
+  }
   absl::Time deaf_until = absl::InfinitePast();
   while (!stopping_) {
     TakeInput();
@@ -95,6 +98,13 @@ void Lane::Run() {
     if (doorbell_.Wait(until - now, std::move(events))) {
       deaf_until = Now() + kLeastBetweenKernelEvents;
     }
+  }
+  PassOnLearned(builtin.get(), /*last=*/true);
+}
+
+void Lane::PassOnLearned(sdk::Builtin* builtin, bool last) {
+  if (auto learned = builtin ? builtin->Learned(last) : std::nullopt) {
+    learned_.Exchange(std::move(learned));
   }
 }
 
@@ -145,6 +155,7 @@ void Lane::Post(LaneOutput output, sdk::Builtin* builtin) {
     output.report = std::make_shared<sdk::Report>(*std::move(report));
   }
   reported_at_ = Now();
+  if (output.kills.empty()) PassOnLearned(builtin, /*last=*/false);
   outbox_.With([&](std::vector<LaneOutput>& outbox) {
     if (outbox.size() < kMostUncollected || !output.kills.empty())
       outbox.push_back(std::move(output));

@@ -56,6 +56,8 @@ class Lane final : public sdk::Host {
     std::unique_ptr<kernel::Source> source;
     Killer killer;
     Metrics* metrics = nullptr;
+    // What the built-in plugin's last instance had learned, or "".
+    std::string learned;
     // Rung when there is output to collect.
     const Doorbell* arbiter = nullptr;
   };
@@ -67,6 +69,10 @@ class Lane final : public sdk::Host {
   void Stop();
   void Publish(LaneInput input);
   std::vector<LaneOutput> Collect() { return outbox_.Exchange({}); }
+  // What the plugin has learned, if it has said so since the last call.
+  std::optional<std::string> TakeLearned() { return learned_.Exchange(std::nullopt); }
+  // Why the plugin refused `learned`, once.
+  absl::Status TakeRecallError() { return recalled_.Exchange({}); }
   void Wake() override;
 
   // A lane that polls has not done so for a long time.
@@ -79,16 +85,20 @@ class Lane final : public sdk::Host {
   const sdk::NodeView& View() override { return input_->view; }
   kernel::Source& Kernel() override { return *options_.source; }
   Metrics& GetMetrics() override { return *options_.metrics; }
+  bool Live() override { return true; }
 
   void Run();
   void TakeInput();
   void RunRound(sdk::Plugin& plugin, sdk::Builtin* builtin);
   void KillEmergencies(LaneOutput& output);
+  void PassOnLearned(sdk::Builtin* builtin, bool last);
   void Post(LaneOutput output, sdk::Builtin* builtin);
 
   const Options options_;
   Handoff<std::unique_ptr<LaneInput>> inbox_;
   Handoff<std::vector<LaneOutput>> outbox_;
+  Handoff<std::optional<std::string>> learned_;
+  Handoff<absl::Status> recalled_;
   Doorbell doorbell_;
   std::atomic<int> wakeups_ = 0;
   std::atomic<bool> stopping_ = false;

@@ -35,11 +35,13 @@ sdk::NodeView ViewFor(const std::string& plugin, sdk::NodeView view, const Evict
   return view;
 }
 
-Lanes::Lanes(SourceOpener open_source, Killer killer, Metrics& metrics, const Doorbell& arbiter)
+Lanes::Lanes(SourceOpener open_source, Killer killer, Metrics& metrics, const Doorbell& arbiter,
+             const std::string& state_dir)
     : open_source_(std::move(open_source)),
       killer_(std::move(killer)),
       metrics_(metrics),
-      arbiter_(arbiter) {}
+      arbiter_(arbiter),
+      learned_(state_dir) {}
 
 Lanes::~Lanes() { StopAll(); }
 
@@ -56,6 +58,7 @@ void Lanes::Start(const std::string& name, const Registrar::Entry* socket, LaneI
                            .source = *std::move(source),
                            .killer = killer_,
                            .metrics = &metrics_,
+                           .learned = socket ? "" : learned_.Load(name),
                            .arbiter = &arbiter_};
   if (!socket) options.builtin = sdk::RegisteredBuiltins().at(name).create;
   slot.lane = std::make_unique<Lane>(std::move(options), std::move(input));
@@ -65,6 +68,7 @@ void Lanes::Start(const std::string& name, const Registrar::Entry* socket, LaneI
 void Lanes::Stop(const std::string& name, Slot& slot) {
   if (slot.remote) slot.remote->Attach(nullptr);
   slot.lane->Stop();
+  if (auto learned = slot.lane->TakeLearned()) learned_.Save(name, *std::move(learned));
   // Its answers go with it, but a kill has happened.
   for (LaneOutput& output : slot.lane->Collect()) {
     if (!output.kills.empty()) collected_.push_back({name, !slot.remote, std::move(output)});
@@ -135,6 +139,10 @@ void Lanes::Reconcile(const EvictionConfig& config, const std::vector<Registrar:
 }
 
 void Lanes::Drain(const std::string& name, Slot& slot) {
+  if (auto learned = slot.lane->TakeLearned()) learned_.Save(name, *std::move(learned));
+  if (const absl::Status refused = slot.lane->TakeRecallError(); !refused.ok()) {
+    learned_.ReportUnusable(name, refused);
+  }
   for (LaneOutput& output : slot.lane->Collect()) {
     if (output.round > 0) {
       constexpr const char* kThresholds[] = {"none", "soft", "hard"};

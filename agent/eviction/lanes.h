@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "agent/eviction/arbiter.h"
+#include "agent/eviction/learned_files.h"
 #include "agent/eviction/records.h"
 #include "agent/eviction/registrar.h"
 
@@ -21,7 +22,8 @@ sdk::NodeView ViewFor(const std::string& plugin, sdk::NodeView view, const Evict
 // For the arbiter's thread only.
 class Lanes {
  public:
-  Lanes(SourceOpener open_source, Killer killer, Metrics& metrics, const Doorbell& arbiter);
+  Lanes(SourceOpener open_source, Killer killer, Metrics& metrics, const Doorbell& arbiter,
+        const std::string& state_dir);
   ~Lanes();
 
   // Starts and stops lanes to match the config and the sockets, and gives each its input if that
@@ -38,6 +40,8 @@ class Lanes {
   void StopAll();
 
   const pb::Plugins& plugins() const { return plugins_; }
+  // Why what a plugin has learned cannot be stored, or "".
+  std::string StorageProblem() const { return learned_.problem(); }
   bool AnyStuck(absl::Time now) const;
   // Of the guard's thread, or null.
   const char* GuardPriority() const;
@@ -60,6 +64,7 @@ class Lanes {
   const Killer killer_;
   Metrics& metrics_;
   const Doorbell& arbiter_;
+  LearnedFiles learned_;
   std::map<std::string, Slot> slots_;
   std::vector<Proposal> collected_;
   pb::Plugins plugins_;

@@ -18,7 +18,8 @@ Manager::Manager(Options options)
     : options_(std::move(options)),
       journal_(options_.node_name, options_.state_dir, *options_.metrics, *options_.cluster),
       overview_(std::make_shared<Overview>(Overview{.time = SteadyNow()})),
-      lanes_(options_.open_source, options_.killer, *options_.metrics, doorbell_) {
+      lanes_(options_.open_source, options_.killer, *options_.metrics, doorbell_,
+             options_.state_dir) {
   options_.pods->Subscribe([this] { census_loop_.Wake(); });
 }
 
@@ -289,8 +290,9 @@ void Manager::Publish(absl::Time now) {
                     " after the cause has ended");
   }
   taints_.Want(std::move(wish));
-  for (const std::string& problem : {arbiter_.forbidden(), taints_.problem(), journal_.problem(),
-                                     std::string(breaker_expired_ ? kBreakerExpired : "")}) {
+  for (const std::string& problem :
+       {arbiter_.forbidden(), taints_.problem(), journal_.problem(),
+        std::string(breaker_expired_ ? kBreakerExpired : ""), lanes_.StorageProblem()}) {
     if (!problem.empty()) overview->problems.push_back(problem);
   }
 

@@ -11,60 +11,140 @@ namespace {
 using sdk::Level;
 
 // From a SIGKILL until the memory is back, on a busy node.
-constexpr double kExitSeconds = 0.25;
-constexpr absl::Duration kPresent = absl::Milliseconds(10);
+constexpr absl::Duration kExit = absl::Milliseconds(250);
+constexpr absl::Duration kPresent = absl::Milliseconds(20);
+// What it takes to see who is growing; and to measure a slow leak that has been seen.
+constexpr absl::Duration kFirstLook = absl::Seconds(3);
+constexpr absl::Duration kCloserLook = absl::Seconds(30);
+// A stall takes a while to build up after the growth that caused it.
+constexpr absl::Duration kBeforeStall = absl::Seconds(30);
 
-// When the pod came to this node, or failing that was made.
-std::optional<absl::Time> StartOf(const Pod& pod) {
-  if (pod.status().has_starttime()) return ToTime(pod.status().starttime());
-  if (pod.metadata().has_creationtimestamp()) return ToTime(pod.metadata().creationtimestamp());
-  return std::nullopt;
+Bytes Forecast(Bytes per_second, absl::Duration ahead, const Share& share) {
+  return std::min(share.room,
+                  Bytes(static_cast<int64_t>(per_second.real() * absl::ToDoubleSeconds(ahead))));
 }
 
-Member MemberOf(const Pod& pod) {
-  return {KeyOf(Uid(pod)), StartOf(pod).value_or(absl::InfinitePast())};
+Key WorkloadOf(const Pod& pod) {
+  const metav1::OwnerReference* owner = FindController(pod);
+  if (!owner) return KeyOf(Uid(pod));
+  return KeyOf(absl::StrCat(pod.metadata().namespace_(), "/", owner->kind(), "/", owner->name()));
 }
 
-bool InScope(const sdk::KnownPod& known, const Scope& scope) {
-  return !scope.numa_nodes || absl::c_any_of(known.confined_to, [&](kernel::NodeSet nodes) {
-    return (nodes & ~scope.numa_nodes) == 0;
-  });
-}
-
-std::string NameOutsider(const Evidence& evidence, const Scope& scope, Bytes fall) {
+std::string NameOutsider(const Evidence& evidence, const Scope& scope, Bytes growth) {
   if (!scope.cgroup.empty()) return absl::StrCat("a cgroup in ", scope.cgroup, " of no known pod");
   if (scope.numa_nodes) return "something that is not confined to this NUMA node";
-  const std::optional<Key> key = evidence.history.GrowingService(fall);
+  const std::optional<Key> key = evidence.history.GrowingService(growth);
   for (const std::string& cgroup : evidence.host.View().roster->services) {
     if (key == KeyOf(cgroup)) return "cgroup " + cgroup;
   }
   return "something outside the pods";
 }
 
-Shortage ShortageOf(const Evidence& evidence, const Scope& scope, Level level,
-                    const Growth& growth) {
-  const sdk::NodeView& view = evidence.host.View();
-  const auto& config = evidence.host.Config<MemoryConfig>();
-  const Bytes left = scope.headroom->left;
-  const bool critical = level == Level::kCritical;
-  const bool under_critical = critical && left < scope.marks.critical;
-  const Bytes mark = under_critical          ? scope.marks.critical
-                     : level == Level::kSoft ? scope.marks.soft
-                                             : scope.marks.hard;
-  return {
-      .level = level,
-      .local_kill = critical && view.may_kill,
-      .under_critical = under_critical,
-      // A stall is soft pressure with no deficit, and one pod goes for it.
-      .deficit = level == Level::kSoft ? std::max(mark - left, Bytes(1)) : mark - left,
-      // The margin is never worth overriding a budget for; the hard level gets it.
-      .minimum_reclaim = critical ? Bytes() : config.minimum_reclaim,
-      .outside_grower = growth.outside,
-      .allowance = view.growers_only ? 0 : config.victim_limit - evidence.ledger.Victims(),
-      .allowance_before_grower = view.burst - evidence.ledger.Victims(growth.grower),
-      .trifle =
-          growth.fall > Bytes() ? std::max(kNoise, scope.trace.FallPerSecond() / 10) : Bytes(),
+// With all but its share of the blame, and what follows from that.
+Consumer ConsumerOf(const Evidence& evidence, const Scope& scope, const sdk::KnownPod& known,
+                    const Sample& sample) {
+  const absl::Time now = evidence.host.Now();
+  const Pod& pod = *known.pod;
+  Consumer consumer = {
+      .known = &known,
+      .usage = sample.usage,
+      .held = sample.usage,
+      .request = known.memory_request,
+      .priority = pod.spec().priority(),
+      .reclaimed = IsReclaimed(pod),
+      .daemon_set = IsDaemonSetPod(pod),
+      .fit_for_soft =
+          FindController(pod) && !sdk::DeclinesSoftEviction(pod) &&
+          now - StartOf(pod).value_or(now) >= evidence.host.Config<MemoryConfig>().soft_min_age,
+      .in_scope = IsConfinedTo(known, scope.numa_nodes),
+      .measured = sample.measured,
+      .withheld = evidence.host.View().withheld.contains(Uid(pod)),
+      .shield = known.shield,
   };
+  if (!consumer.in_scope) consumer.held = {};
+  if (scope.numa_nodes && consumer.held > Bytes()) {
+    // It may have been confined only lately.
+    const auto elsewhere = evidence.reader.NumaUsage(known.cgroup, ~scope.numa_nodes);
+    consumer.measured &= evidence.problems.Check(elsewhere, now);
+    consumer.held -= std::min(consumer.held, elsewhere.value_or(Bytes()));
+  }
+  consumer.shared = std::min(sample.shared, consumer.held);
+  return consumer;
+}
+
+// The pods in the order of `consumers`, and then what is outside them.
+std::vector<Suspect> SuspectsOf(const History& history, const Scope& scope,
+                                const std::vector<Consumer>& consumers) {
+  static const Curve kFlat;
+  std::vector<Suspect> suspects;
+  suspects.reserve(consumers.size() + 1);
+  for (const Consumer& consumer : consumers) {
+    const Pod& pod = *consumer.known->pod;
+    const auto found = history.pods.find(KeyOf(Uid(pod)));
+    const bool known = consumer.in_scope && consumer.measured && found != history.pods.end();
+    suspects.push_back({known ? &found->second.curve : &kFlat, WorkloadOf(pod),
+                        consumer.reclaimed ? Bytes() : consumer.request});
+  }
+  const auto outside = history.outside.find(KeyOf(scope.name));
+  suspects.push_back({outside == history.outside.end() ? &kFlat : &outside->second, 0,
+                      Bytes() - kMaxPlausibleBytes});
+  return suspects;
+}
+
+Inquiry InquiryInto(const Scope& scope, Level level, bool starved, absl::Time now) {
+  if (starved) {
+    return {.shortage = scope.marks.hard,
+            .look_back = now - std::min(now, scope.starved_since) + kBeforeStall,
+            .least = scope.marks.hard / 8};
+  }
+  const Bytes mark = level == Level::kSoft ? scope.marks.soft : scope.marks.hard;
+  return {.shortage = std::max(Bytes(), mark - scope.headroom->left) + scope.marks.hard / 8,
+          .unbearable = scope.headroom->left < scope.marks.critical};
+}
+
+// What the scope may still get back without losing a pod: memory that is passing, and growth that
+// is about to show whether it is a burst, or a leak beyond its pod's request.
+Bytes UndecidedIn(const Scope& scope, const std::vector<Suspect>& suspects,
+                  const std::vector<Share>& shares) {
+  const Bytes spare = scope.headroom->left - scope.marks.critical;
+  Bytes sum;
+  for (size_t i = 0; i < shares.size(); ++i) {
+    const Share& share = shares[i];
+    sum += share.passing;
+    const Bytes to_come = share.room + suspects[i].curve->PerSecond() * kApiEvictionSeconds;
+    if (share.fault == Fault::kLeaks && (share.young() || to_come < spare)) sum += share.growth;
+  }
+  return sum;
+}
+
+void SetDeficits(const Evidence& evidence, const Scope& scope, Bytes undecided,
+                 Assessment& assessment) {
+  Shortage& shortage = assessment.shortage;
+  const sdk::Marks& marks = scope.marks;
+  if (assessment.starved) {
+    shortage.deficit = shortage.lasting_deficit = Bytes(1);
+    shortage.allowance = 0;
+  } else if (shortage.level == Level::kCritical) {
+    shortage.deficit = (shortage.under_critical ? marks.critical : marks.hard) - shortage.left;
+    shortage.lasting_deficit = marks.critical - shortage.left;
+  } else {
+    // A stall is soft pressure with no deficit, and one pod goes for it.
+    shortage.deficit = shortage.level == Level::kSoft
+                           ? std::max(marks.soft - shortage.left, Bytes(1))
+                           : marks.hard - shortage.left;
+    // The margin is never worth overriding a budget for, so the critical level has none.
+    shortage.minimum_reclaim = evidence.host.Config<MemoryConfig>().minimum_reclaim;
+    const bool creeps = absl::c_any_of(assessment.consumers, [](const Consumer& pod) {
+      return pod.usage > pod.request && pod.share.growth > Bytes() && pod.share.growth < kNoise;
+    });
+    const bool too_soon =
+        evidence.host.Now() - evidence.history.since < (creeps ? kCloserLook : kFirstLook);
+    const bool may_pass =
+        !assessment.too_fast && undecided >= shortage.deficit + shortage.minimum_reclaim;
+    const bool wait =
+        (too_soon || may_pass) && evidence.host.Live() && shortage.left >= marks.critical;
+    shortage.lasting_deficit = wait ? Bytes() - kMaxPlausibleBytes : shortage.deficit;
+  }
 }
 
 }  // namespace
@@ -72,153 +152,74 @@ Shortage ShortageOf(const Evidence& evidence, const Scope& scope, Level level,
 Assessment Assess(const Evidence& evidence, const Scope& scope, Level level) {
   const sdk::NodeView& view = evidence.host.View();
   const auto& config = evidence.host.Config<MemoryConfig>();
-  const Survey& survey = evidence.history.latest();
   const absl::Time now = evidence.host.Now();
-
-  std::vector<Member> members;
-  for (const sdk::KnownPod& known : view.roster->pods) {
-    if (InScope(known, scope)) members.push_back(MemberOf(*known.pod));
-  }
-  const Growth growth = evidence.history.Explain(scope.name, scope.marks.hard, members);
-  Assessment result = {.roster = view.roster,
-                       .shortage = ShortageOf(evidence, scope, level, growth)};
-  if (growth.outside) result.grower_name = NameOutsider(evidence, scope, growth.fall);
-  std::optional<absl::Duration> longest_grace;
-  if (!result.shortage.local_kill) {
-    longest_grace = level == Level::kSoft ? absl::InfiniteDuration() : config.hard_grace;
-  }
+  const Bytes left = scope.headroom->left;
+  const bool critical = level == Level::kCritical;
+  const int bystanders = static_cast<int>(evidence.ledger.bystanders.size());
+  Assessment result = {
+      .roster = view.roster,
+      .shortage = {.level = level,
+                   .local_kill = critical && view.may_kill,
+                   .left = left,
+                   .under_critical = critical && left < scope.marks.critical,
+                   .allowance = view.growers_only ? 0 : config.victim_limit - bystanders,
+                   .allowance_before_leaker = view.burst - bystanders},
+      .starved = scope.level_by_marks < level && scope.starved_since <= now};
+  Shortage& shortage = result.shortage;
 
   result.consumers.reserve(view.roster->pods.size());
   for (const sdk::KnownPod& known : view.roster->pods) {
-    const Pod& pod = *known.pod;
-    const Member member = MemberOf(pod);
-    const auto sample = survey.pods.find(member.key);
-    if (sample == survey.pods.end()) continue;
-    const auto grown = growth.grown.find(member.key);
-    Consumer consumer = {
-        .known = &known,
-        .usage = sample->second.usage,
-        .held = sample->second.usage,
-        .request = known.memory_request,
-        .grown = grown == growth.grown.end() ? Bytes() : grown->second,
-        .priority = pod.spec().priority(),
-        .reclaimed = IsReclaimed(pod),
-        .daemon_set = IsDaemonSetPod(pod),
-        .fit_for_soft = FindController(pod) && !sdk::DeclinesSoftEviction(pod) &&
-                        now - StartOf(pod).value_or(now) >= config.soft_min_age,
-        .in_scope = InScope(known, scope),
-        .measured = sample->second.measured,
-        .withheld = view.withheld.contains(Uid(pod)),
-        .grower = growth.grower == member.key,
-        .shield = known.shield,
-    };
-    if (result.shortage.under_critical && consumer.grown > Bytes()) {
-      consumer.racing = evidence.history.GrowthPerSecond(member, kPresent).real() * kExitSeconds >
-                        std::max(scope.headroom->left, kNoise).real();
+    const auto sample = evidence.survey.pods.find(KeyOf(Uid(*known.pod)));
+    if (sample == evidence.survey.pods.end()) continue;
+    result.consumers.push_back(ConsumerOf(evidence, scope, known, sample->second));
+  }
+  const std::vector<Suspect> suspects = SuspectsOf(evidence.history, scope, result.consumers);
+  const std::vector<Share> shares = Blame(suspects, InquiryInto(scope, level, result.starved, now));
+
+  std::optional<absl::Duration> longest_grace;
+  if (!shortage.local_kill) {
+    longest_grace = level == Level::kSoft ? absl::InfiniteDuration() : config.hard_grace;
+  }
+  Bytes fall, fall_at_present;
+  for (size_t i = 0; i < suspects.size(); ++i) {
+    const Curve& curve = *suspects[i].curve;
+    const Bytes at_present = Forecast(curve.PerSecondOver(kPresent), kExit, shares[i]);
+    fall += Forecast(curve.PerSecond(), absl::Seconds(kApiEvictionSeconds), shares[i]);
+    if (i == result.consumers.size()) break;
+    Consumer& consumer = result.consumers[i];
+    consumer.share = shares[i];
+    fall_at_present += at_present;
+    // A step or a collection makes a slow leak look fast for a moment.
+    const Bytes pace =
+        std::min(curve.PerSecond(), consumer.share.growth * 2000 /
+                                        (absl::ToInt64Milliseconds(consumer.share.age) + 1));
+    // Most of the wait is behind a pod that has been evicted already.
+    const int seconds = view.flights.contains(Uid(*consumer.known->pod)) ? 1 : kApiEvictionSeconds;
+    consumer.too_fast = result.starved || left - pace * seconds < scope.marks.critical;
+    if (!result.starved) {
+      consumer.coming =
+          critical ? at_present : Forecast(curve.PerSecond(), absl::Seconds(1), shares[i]);
     }
-    if (scope.numa_nodes && !consumer.in_scope) consumer.held = {};
-    if (scope.numa_nodes && consumer.in_scope && consumer.usage > Bytes()) {
-      const auto held = evidence.reader.NumaUsage(known.cgroup, scope.numa_nodes);
-      consumer.measured &= evidence.problems.Check(held, now);
-      // This read is later than the headroom's, so what a victim has freed since is in neither.
-      if (held.ok() && !view.flights.contains(Uid(pod))) {
-        consumer.held = std::min(consumer.usage, *held);
-      }
-    }
-    if (consumer.grower || view.flights.contains(Uid(pod))) {
-      const bool growing = evidence.history.IsGrowing(member);
-      consumer.departure =
-          evidence.ledger.DepartureOf(view, Uid(pod), consumer.usage, growing, longest_grace, now);
-      // A pod that has settled within its request has only taken what is its own.
-      consumer.grower &= growing || consumer.reclaimed || consumer.usage > consumer.request;
-    }
-    if (consumer.grower) {
-      result.grower = member.key;
-      result.grower_name = "pod " + FullName(pod);
-    }
-    result.consumers.push_back(consumer);
+    consumer.departure = evidence.ledger.DepartureOf(
+        view, Uid(*consumer.known->pod), consumer.usage,
+        /*growing=*/curve.GainSince(now - absl::Seconds(2)) >= MiB(1), longest_grace, now);
+  }
+  result.too_fast = result.starved || left - fall < scope.marks.critical;
+  fall = std::max(fall, fall_at_present);
+  shortage.running_out = shortage.under_critical && left - fall < scope.marks.critical / 2 &&
+                         (fall > Bytes() || left < scope.marks.critical / 4);
+  SetDeficits(evidence, scope, UndecidedIn(scope, suspects, shares), result);
+
+  const Consumer* most = MostBlamed(result.consumers);
+  const Share& outside = shares.back();
+  shortage.outside_cause = outside.fault != Fault::kNone &&
+                           (!most || outside.workload_growth > most->share.workload_growth);
+  if (shortage.outside_cause) {
+    result.cause = NameOutsider(evidence, scope, outside.growth);
+  } else if (most) {
+    result.cause = "pod " + FullName(*most->known->pod);
   }
   return result;
-}
-
-std::string ReasonFor(const Consumer& victim, const Scope& scope, const Assessment& assessment) {
-  const Shortage& shortage = assessment.shortage;
-  const Bytes left = scope.headroom->left;
-  // Rounded down, or it would often read the same as the mark that it has just passed.
-  const Bytes shown = left < MiB(10) ? left : MiB(left.count() / MiB(1).count());
-  std::string reason = absl::StrCat("Memory headroom (", scope.name, ") is ", FormatBytes(shown),
-                                    " of ", FormatBytes(scope.headroom->capacity), ", ");
-  if (shortage.under_critical) {
-    absl::StrAppend(&reason, "under the critical mark of ", FormatBytes(scope.marks.critical));
-  } else if (shortage.level == Level::kSoft) {
-    absl::StrAppend(&reason, left < scope.marks.soft ? "under" : "with a sustained stall, near",
-                    " the soft mark of ", FormatBytes(scope.marks.soft));
-  } else {
-    absl::StrAppend(&reason, left < scope.marks.hard ? "under" : "within minimumReclaim of",
-                    " the hard mark of ", FormatBytes(scope.marks.hard));
-  }
-  if (const Bytes fall = scope.trace.FallPerSecond(); fall >= MiB(1)) {
-    absl::StrAppend(&reason, " and falling by ", FormatBytes(fall), "/s");
-  }
-  if (shortage.level == Level::kCritical && !shortage.under_critical) {
-    absl::StrAppend(&reason, ", too fast to wait for an Eviction");
-  }
-  absl::StrAppend(&reason, ". The pod uses ", FormatBytes(victim.usage), " and requests ",
-                  victim.request > Bytes() ? FormatBytes(victim.request) : "none",
-                  victim.reclaimed ? ", with reclaimed QoS." : ".");
-  if (victim.grower) {
-    absl::StrAppend(&reason, " It caused the fall, growing by ", FormatBytes(victim.grown), ".");
-  } else if (victim.racing) {
-    absl::StrAppend(&reason, " It is one of those that caused the fall, growing by ",
-                    FormatBytes(victim.grown), ".");
-  } else if (!assessment.grower_name.empty()) {
-    absl::StrAppend(&reason, " The fall was caused by ", assessment.grower_name, ".");
-  }
-  return reason;
-}
-
-std::string WarningFor(const Plan& plan, const Scope& scope, const Assessment& assessment) {
-  const std::string start = absl::StrCat("Memory is short (", scope.name, "), ");
-  switch (plan.restraint) {
-    case Plan::Restraint::kNone:
-      return "";
-    case Plan::Restraint::kGrowerCannotGo: {
-      const auto grower = absl::c_find_if(assessment.consumers, [](auto& c) { return c.grower; });
-      return absl::StrCat(
-          start, "and the cause is ", assessment.grower_name, ", which cannot be evicted: ",
-          grower == assessment.consumers.end() ? "it is not a pod"
-                                               : Describe(StandingOf(*grower, assessment.shortage)),
-          ". Only reclaimed pods go until headroom is under the critical mark.");
-    }
-    case Plan::Restraint::kCannotCover:
-      return start + "but the pods that may be evicted hold too little to end that, so they stay.";
-    case Plan::Restraint::kLimitReached:
-      return start + "but victimLimit is reached or the fleet breaker is open: only a grower goes.";
-    case Plan::Restraint::kUnreadable:
-      return start + "but the files of the pod that might go first cannot be trusted, so it stays.";
-  }
-  return "";
-}
-
-std::vector<sdk::RankedPod> RankingOf(const Assessment& assessment, const History& history) {
-  std::vector<sdk::RankedPod> ranking;
-  int rank = 0;
-  for (const Consumer* consumer : Rank(assessment.consumers, assessment.shortage)) {
-    const Standing standing = StandingOf(*consumer, assessment.shortage);
-    const bool reclaimed = standing == Standing::kCandidate && consumer->reclaimed;
-    ranking.push_back({
-        .pod = consumer->known->pod,
-        .rank = MayGo(standing) && consumer->measured ? ++rank : 0,
-        .standing = !consumer->measured ? "its memory files cannot be trusted"
-                    : reclaimed         ? "reclaimed QoS"
-                                        : Describe(standing),
-        .usage = consumer->usage,
-        .request = consumer->request,
-        .growth_per_second = history.GrowthPerSecond(MemberOf(*consumer->known->pod)),
-        .grower = consumer->grower,
-    });
-  }
-  return ranking;
 }
 
 }  // namespace spillway::memory

@@ -86,7 +86,9 @@ void MemoryConfig::Describe(Fields& fields) {
   fields.Duration("softFor", &soft_for,
                   "Time under `soft` before the first victim, and between victims.");
   fields.Duration("softMinAge", &soft_min_age, "The least age of a soft victim.");
-  fields.Int("victimLimit", &victim_limit, "The most victims in ten minutes, the grower apart.");
+  fields.Int("victimLimit", &victim_limit,
+             "The most pods that go in ten minutes without being to blame, unless the kernel is "
+             "about to kill.");
   fields.Duration("hardGrace", &hard_grace, "A hard victim's termination grace.", absl::Seconds(1));
   fields.Memory("minimumReclaim", &minimum_reclaim, "Memory to free beyond the mark.");
   fields.Nested("katalyst", &katalyst, "For `policy: katalyst`.");

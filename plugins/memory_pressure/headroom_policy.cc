@@ -2,83 +2,26 @@
 
 #include <absl/algorithm/container.h>
 
+#include "plugins/memory_pressure/wording.h"
+#include "sdk/status_macros.h"
+
 namespace spillway::memory {
 namespace {
 
 using sdk::Level;
 
-constexpr absl::Duration kCalmSurveys = absl::Seconds(2);
-constexpr absl::Duration kPressedRounds = absl::Milliseconds(500);
-// A full survey of a crowded node takes tens of milliseconds, which must not fall across a
-// crossing.
-constexpr absl::Duration kImminent = absl::Milliseconds(200);
-constexpr absl::Duration kCarriedAtMost = absl::Seconds(3);
 constexpr int kSuspects = 3;
+// An Eviction needs kubelet, which may be starved too. A node has 40 s to renew its lease.
+constexpr absl::Duration kStarvedUntilHard = absl::Seconds(5);
+constexpr absl::Duration kStarvedUntilCritical = absl::Seconds(20);
+// The kernel's averages take this long to show that a victim's going has helped.
+constexpr absl::Duration kStallFades = absl::Seconds(15);
 
 }  // namespace
 
-// Pods are read before headroom. A victim that is freeing its memory is then credited with too
-// much rather than too little, and nobody else dies for the difference. It also means that no kill
-// rests on one reading.
-void HeadroomPolicy::AddHeadroom(Survey& survey) {
-  scopes_.Poll();
-  for (const Scope* scope : scopes_.ByUrgency()) {
-    survey.headroom[scope->name] = scope->headroom->left;
-  }
-}
-
-void HeadroomPolicy::Keep(Survey survey) {
-  looked_at_ = survey.time;
-  ledger_.Watch(host_.View(), survey);
-  // From before the pods were known, a fall could be laid at the wrong door.
-  if (!surveyed_ || !surveyed_->synced) history_ = {};
-  surveyed_ = host_.View().roster;
-  history_.Add(std::move(survey));
-  ranking_.reset();
-}
-
-void HeadroomPolicy::LookInFull() {
-  const absl::Time now = looked_in_full_at_ = host_.Now();
-  // Services are read only to name a culprit, which must not delay a kill.
-  const bool urgent = scopes_.level() == Level::kCritical && round_level_ != Level::kCritical;
-  const bool with_services =
-      !urgent && now - services_read_at_ >= absl::Seconds(scopes_.level() == Level::kNone ? 10 : 1);
-  if (with_services) services_read_at_ = now;
-
-  using Care = kernel::Reader::Care;
-  const Care care = scopes_.level() >= Level::kHard ? Care::kThorough : Care::kUsual;
-  Survey survey = TakeSurvey(host_, reader_, with_services, care, problems_);
-  AddHeadroom(survey);
-  if (!urgent) scopes_.ReadSlowSigns(survey);
-  Keep(std::move(survey));
-}
-
-bool HeadroomPolicy::LookQuickly() {
-  const std::vector<Scope*> scopes = scopes_.ByUrgency();
-  if (scopes.empty() || !surveyed_ || !surveyed_->synced) return false;
-  const Survey& last = history_.latest();
-  const auto then = last.headroom.find(scopes[0]->name);
-  if (then == last.headroom.end()) return false;
-  // Growth of under a tenth of the fall does not count in the ranking.
-  const Bytes slack = std::max(MiB(1), (then->second - scopes[0]->headroom->left) / 32);
-  Survey survey = TakeQuickSurvey(host_, reader_, last, suspects_, slack, problems_);
-  AddHeadroom(survey);
-  for (const Scope* scope : scopes_.ByUrgency()) {
-    const bool matters = scope->level > Level::kNone || scope->name == then->first;
-    if (matters && !AccountsForFall(last, survey, scope->name)) return false;
-  }
-  Keep(std::move(survey));
-  return true;
-}
-
-void HeadroomPolicy::Look() {
-  const bool hurry = scopes_.level() == Level::kCritical || scopes_.UntilCrossing() < kImminent;
-  if (!hurry || host_.Now() - looked_in_full_at_ > kCarriedAtMost || !LookQuickly()) LookInFull();
-}
-
 // Nobody goes on a figure that was carried over, and nobody is spared or blamed on one.
 bool HeadroomPolicy::NeedsFullSurvey(const Plan& plan) const {
-  const Survey& survey = history_.latest();
+  const Survey& survey = *surveyor_.latest();
   return survey.quick && (plan.restraint != Plan::Restraint::kNone ||
                           absl::c_any_of(plan.victims, [&](const Consumer* victim) {
                             return survey.pods.at(KeyOf(Uid(*victim->known->pod))).carried;
@@ -89,38 +32,63 @@ bool HeadroomPolicy::WantsRound(absl::Time now) {
   if (scopes_.level() > round_level_) return true;
   // Headroom that wavers about a mark must not bring a round at every poll.
   if (scopes_.level() != Level::kNone || round_level_ != Level::kNone) {
-    if (now - round_at_ >= kPressedRounds) return true;
+    if (now - round_at_ >= Surveyor::kWhenPressed) return true;
   }
-  if (history_.empty()) return false;
+  const std::optional<Survey>& survey = surveyor_.latest();
+  if (!survey) return false;
   return absl::c_any_of(scopes_.ByUrgency(), [&](const Scope* scope) {
-    const auto then = history_.latest().headroom.find(scope->name);
+    const auto then = survey->scopes.find(scope->name);
     if (scope->level < Level::kHard) return false;
-    if (then == history_.latest().headroom.end()) return true;
+    if (then == survey->scopes.end()) return true;
     const Bytes left = scope->headroom->left;
-    return then->second - left >= std::max(MiB(1), scope->marks.hard / 32) ||
-           (left < scope->marks.critical && then->second >= scope->marks.critical);
+    return then->second.left - left >= std::max(MiB(1), scope->marks.hard / 32) ||
+           (left < scope->marks.critical && then->second.left >= scope->marks.critical);
   });
+}
+
+// A starved scope has no headroom, whatever it shows. But a node may choose to live on its cache,
+// so that is pressure only while a pod that can go has grown.
+void HeadroomPolicy::JudgeStalls() {
+  if (std::exchange(stalls_judged_, surveyor_.count()) == stalls_judged_) return;
+  const absl::Time now = host_.Now();
+  stall_warning_.clear();
+  for (Scope* scope : scopes_.ByUrgency()) {
+    const Level before = std::exchange(scope->level_by_stall, Level::kNone);
+    const absl::Duration lasted = now - scope->starved_since;
+    if (lasted < (host_.Live() ? kStarvedUntilHard : absl::ZeroDuration())) continue;
+    const Assessment assessment = surveyor_.Assess(*scope, Level::kCritical);
+    bool blamed = false, leaving = false;
+    for (const Consumer& pod : assessment.consumers) {
+      if (!pod.blamed() || !MayGo(StandingOf(pod, assessment.shortage))) continue;
+      blamed = true;
+      leaving |= pod.departure == Departure::kLeaving;
+    }
+    if (!leaving && now - ledger_.last_victim < kStallFades) continue;
+    if (!blamed && stall_warning_.empty()) stall_warning_ = StarvationWarning(*scope, assessment);
+    if (!blamed) continue;
+    // Each victim is asked to leave before it is killed.
+    const bool asked = leaving || (before != Level::kNone && !host_.View().withheld.empty());
+    scope->level_by_stall =
+        asked && lasted >= kStarvedUntilCritical && now - ledger_.last_victim >= kStarvedUntilHard
+            ? Level::kCritical
+            : Level::kHard;
+  }
+  scopes_.SetLevels();
 }
 
 absl::Duration HeadroomPolicy::Poll() {
   const absl::Time now = host_.Now();
   scopes_.Poll();
   ledger_.Update(host_.View(), now);
-  // New pods are surveyed soon, so that their growth has a baseline.
-  const bool new_pods = surveyed_ != host_.View().roster &&
-                        (!surveyed_ || !surveyed_->synced || now - looked_at_ >= kPressedRounds);
-  if (!WantsRound(now) && (new_pods || now - looked_at_ >= kCalmSurveys)) Look();
+  if (!WantsRound(now)) surveyor_.KeepUp();
+  JudgeStalls();
   if (WantsRound(now)) host_.Wake();
   return std::min(scopes_.Interval(),
-                  scopes_.level() == Level::kNone ? kCalmSurveys : kPressedRounds);
+                  scopes_.level() == Level::kNone ? Surveyor::kWhenCalm : Surveyor::kWhenPressed);
 }
 
 bool HeadroomPolicy::SoftHasLasted(const Scope& scope) {
   return host_.Now() - scope.pressed_since >= host_.Config<MemoryConfig>().soft_for;
-}
-
-Assessment HeadroomPolicy::AssessScope(const Scope& scope, Level level) {
-  return Assess({host_, reader_, problems_, history_, ledger_}, scope, level);
 }
 
 std::vector<sdk::Target> HeadroomPolicy::Choose(Level level) {
@@ -129,21 +97,25 @@ std::vector<sdk::Target> HeadroomPolicy::Choose(Level level) {
   ledger_.Update(host_.View(), now);
   for (Scope* scope : scopes_.ByUrgency()) {
     if (scope->level < level || (level == Level::kSoft && !SoftHasLasted(*scope))) continue;
-    Assessment assessment = AssessScope(*scope, level);
+    Assessment assessment = surveyor_.Assess(*scope, level);
     // Those chosen earlier in this round, for another scope or level, relieve this one too.
     for (Consumer& consumer : assessment.consumers) {
       if (!absl::c_linear_search(chosen_, Uid(*consumer.known->pod))) continue;
-      if (consumer.departure == Departure::kStaying && !consumer.grower) {
+      if (consumer.departure == Departure::kStaying && !consumer.blamed()) {
         --assessment.shortage.allowance;
-        --assessment.shortage.allowance_before_grower;
+        --assessment.shortage.allowance_before_leaker;
       }
-      consumer.departure = Departure::kCredited;
+      consumer.departure = Departure::kFreeing;
     }
     Plan plan = ChooseVictims(assessment.consumers, assessment.shortage);
     if (NeedsFullSurvey(plan)) {
-      LookInFull();
+      surveyor_.SurveyInFull();
       absl::c_move(Choose(level), std::back_inserter(targets));
       return targets;
+    }
+    if (level == Level::kCritical && !assessment.too_fast && plan.victims.empty()) {
+      stopping_.push_back(scope->name);
+      continue;
     }
     if (warning_.empty()) warning_ = WarningFor(plan, *scope, assessment);
     if (level == Level::kSoft && !plan.victims.empty())
@@ -158,7 +130,7 @@ std::vector<sdk::Target> HeadroomPolicy::Choose(Level level) {
       targets.push_back({uid, ReasonFor(*victim, *scope, assessment)});
       chosen_.push_back(uid);
       if (victim->departure == Departure::kStaying) {
-        ledger_.Asked(uid, assessment.grower, level == Level::kSoft, now);
+        ledger_.Asked(uid, victim->blamed(), level == Level::kSoft, now);
       }
     }
     if (!plan.victims.empty() && !decisive_) decisive_.emplace(scope->name, std::move(assessment));
@@ -171,7 +143,9 @@ absl::StatusOr<sdk::Evictions> HeadroomPolicy::GetEvictPods(const sdk::Pods&) {
   chosen_.clear();
   warning_.clear();
   decisive_.reset();
-  if (scopes_.level() != Level::kNone || history_.empty()) Look();
+  stopping_.clear();
+  if (scopes_.level() != Level::kNone || !surveyor_.latest()) surveyor_.Survey();
+  JudgeStalls();
   round_level_ = scopes_.level();
 
   sdk::Evictions evictions;
@@ -184,7 +158,7 @@ absl::StatusOr<sdk::Evictions> HeadroomPolicy::GetEvictPods(const sdk::Pods&) {
 
 absl::StatusOr<sdk::Threshold> HeadroomPolicy::ThresholdMet(const sdk::Pods&) {
   // A kill in this round's first step has given the ledger a new pod to watch.
-  ledger_.Watch(host_.View(), history_.latest());
+  ledger_.Watch(host_.View(), *surveyor_.latest());
   for (const Scope* scope : scopes_.ByUrgency()) {
     const bool hard = scope->level >= Level::kHard;
     if (!hard && !(scope->level == Level::kSoft && SoftHasLasted(*scope))) continue;
@@ -203,48 +177,78 @@ absl::StatusOr<sdk::Targets> HeadroomPolicy::GetTopEvictionPods(const sdk::TopRe
   const auto& config = host_.Config<MemoryConfig>();
   if (request.top_n > 0) return sdk::Targets{Choose(Level::kHard), config.hard_grace};
   ledger_.Update(host_.View(), host_.Now());
-  if (host_.Now() - ledger_.last_soft_victim() < config.soft_for) return sdk::Targets{};
+  if (host_.Now() - ledger_.last_soft_victim < config.soft_for) return sdk::Targets{};
   return sdk::Targets{Choose(Level::kSoft)};
 }
 
 std::optional<sdk::Report> HeadroomPolicy::MakeReport(bool evidence) {
-  if (history_.empty()) return std::nullopt;
-  sdk::Report report = {.warning = scopes_.level() == Level::kNone ? "" : warning_};
-  scopes_.AddTo(report);
-  problems_.AddTo(report, host_.Now());
+  if (!surveyor_.latest()) return std::nullopt;
+  const bool warned = scopes_.level() != Level::kNone && !warning_.empty();
+  sdk::Report report = {.warning = warned ? warning_ : stall_warning_};
+  surveyor_.AddTo(report);
 
   std::vector<Scope*> scopes = scopes_.ByUrgency();
+  const History& history = surveyor_.knowledge().history;
   evidence = evidence && decisive_;
+  const bool stale = std::exchange(ranked_, surveyor_.count()) != ranked_;
   if (evidence) {
     absl::c_stable_partition(scopes, [&](const Scope* s) { return s->name == decisive_->first; });
-    ranking_.emplace(RankingOf(decisive_->second, history_), decisive_->second.grower_name);
-  } else if (!ranking_ && !scopes.empty()) {
-    const Assessment assessment = AssessScope(*scopes[0], std::max(scopes[0]->level, Level::kHard));
-    ranking_.emplace(RankingOf(assessment, history_), assessment.grower_name);
+    ranking_ = {RankingOf(decisive_->second, history), decisive_->second.cause};
+  } else if (stale && !scopes.empty()) {
+    const Assessment assessment =
+        surveyor_.Assess(*scopes[0], std::max(scopes[0]->level, Level::kHard));
+    ranking_ = {RankingOf(assessment, history), assessment.cause};
   }
-  if (ranking_) {
-    suspects_.clear();
-    for (const sdk::RankedPod& ranked : ranking_->first) {
-      if (ranked.grower || (ranked.rank > 0 && ranked.rank <= kSuspects)) {
-        suspects_.push_back(KeyOf(Uid(*ranked.pod)));
-      }
-    }
+  std::vector<Key> suspects;
+  for (const sdk::RankedPod& ranked : ranking_.first) {
+    if (ranked.rank > 0 && ranked.rank <= kSuspects) suspects.push_back(KeyOf(Uid(*ranked.pod)));
   }
+  surveyor_.Suspect(std::move(suspects));
+
+  report.level = Level::kNone;
   for (const Scope* scope : scopes) {
+    const bool stops = absl::c_linear_search(stopping_, scope->name);
+    const Level level = stops ? std::min(scope->level, Level::kHard) : scope->level;
+    const bool starved = scope->level_by_stall != Level::kNone;
+    report.level = std::max(report.level, level);
     report.scopes.push_back({.name = scope->name,
-                             .level = scope->level,
+                             .level = level,
                              .capacity = scope->headroom->capacity,
-                             .headroom = scope->headroom->left,
+                             .headroom = starved ? scope->headroom->free : scope->headroom->left,
                              .marks = scope->marks,
                              .fall_per_second = scope->trace.FallPerSecond(),
                              .some_stalled = scope->pressure.some,
                              .full_stalled = scope->pressure.full});
   }
   if (!scopes.empty()) {
-    std::tie(report.scopes[0].ranking, report.scopes[0].grower) = *ranking_;
+    std::tie(report.scopes[0].ranking, report.scopes[0].grower) = ranking_;
     if (evidence) report.scopes[0].trace = scopes[0]->trace.Samples();
   }
   return report;
+}
+
+std::optional<std::string> HeadroomPolicy::Learned(bool last) {
+  const Knowledge& knowledge = surveyor_.knowledge();
+  if (knowledge.history.until <= saved_at_) return std::nullopt;
+  const bool near = absl::c_any_of(scopes_.ByUrgency(), [](const Scope* scope) {
+    return scope->level != Level::kNone || scope->headroom->left < scope->marks.soft * 2;
+  });
+  const bool due = host_.Now() - saved_at_ >= absl::Seconds(near ? 2 : 30) ||
+                   ledger_.bystanders.size() > bystanders_saved_;
+  // Writing it out takes up to a millisecond, which must not fall across a crossing.
+  if (!last && (!due || scopes_.UntilCrossing() < absl::Milliseconds(100))) return std::nullopt;
+  saved_at_ = host_.Now();
+  bystanders_saved_ = ledger_.bystanders.size();
+  return ToText(knowledge);
+}
+
+absl::Status HeadroomPolicy::Recall(absl::string_view learned) {
+  SPILLWAY_ASSIGN_OR_RETURN(Knowledge knowledge, KnowledgeFromText(learned));
+  // After so long, or with the clock set back, it says nothing about the present.
+  const absl::Duration age = host_.Now() - knowledge.history.until;
+  if (age >= absl::ZeroDuration() && age < absl::Hours(1))
+    surveyor_.knowledge() = std::move(knowledge);
+  return absl::OkStatus();
 }
 
 }  // namespace spillway::memory

@@ -1,7 +1,7 @@
 // The default policy: evicts when the memory that the kernel could still hand out runs low.
 #pragma once
 
-#include "plugins/memory_pressure/assessment.h"
+#include "plugins/memory_pressure/surveyor.h"
 
 namespace spillway::memory {
 
@@ -16,41 +16,38 @@ class HeadroomPolicy final : public sdk::Builtin {
   absl::StatusOr<sdk::Threshold> ThresholdMet(const sdk::Pods& pods) override;
   absl::StatusOr<sdk::Targets> GetTopEvictionPods(const sdk::TopRequest& request) override;
   std::optional<sdk::Report> MakeReport(bool evidence) override;
+  std::optional<std::string> Learned(bool last) override;
+  absl::Status Recall(absl::string_view learned) override;
 
  private:
-  // Surveys the pods: quickly if there is no time to lose and that will do, or else in full.
-  void Look();
-  bool LookQuickly();
-  void LookInFull();
-  void AddHeadroom(Survey& survey);
-  void Keep(Survey survey);
   bool NeedsFullSurvey(const Plan& plan) const;
   bool WantsRound(absl::Time now);
   bool SoftHasLasted(const Scope& scope);
-  Assessment AssessScope(const Scope& scope, sdk::Level level);
+  void JudgeStalls();
   std::vector<sdk::Target> Choose(sdk::Level level);
 
   sdk::Host& host_;
-  kernel::Reader reader_{host_.Kernel()};
-  Problems problems_;
-  Scopes scopes_{host_, reader_, problems_};
-  History history_;
-  Ledger ledger_;
+  Surveyor surveyor_{host_};
+  Scopes& scopes_ = surveyor_.scopes();
+  Ledger& ledger_ = surveyor_.knowledge().ledger;
 
-  std::shared_ptr<const sdk::Roster> surveyed_;
-  absl::Time looked_at_ = absl::InfinitePast();
-  absl::Time looked_in_full_at_ = absl::InfinitePast();
-  // The first few of the latest ranking.
-  std::vector<Key> suspects_;
-  absl::Time services_read_at_ = absl::InfinitePast();
   // Of the round under way, or the last.
   absl::Time round_at_ = absl::InfinitePast();
   sdk::Level round_level_ = sdk::Level::kNone;
   std::vector<std::string> chosen_;
   std::string warning_;
   std::optional<std::pair<std::string, Assessment>> decisive_;
-  // For reports; worked out at most once a survey.
-  std::optional<std::pair<std::vector<sdk::RankedPod>, std::string>> ranking_;
+  // Scopes that fall fast enough to be critical, but are expected to stop in time.
+  std::vector<std::string> stopping_;
+
+  // These are worked out at most once a survey, whose number is beside each.
+  std::pair<std::vector<sdk::RankedPod>, std::string> ranking_;
+  int64_t ranked_ = 0;
+  std::string stall_warning_;
+  int64_t stalls_judged_ = 0;
+
+  absl::Time saved_at_ = absl::InfinitePast();
+  size_t bystanders_saved_ = 0;
 };
 
 }  // namespace spillway::memory

@@ -126,7 +126,7 @@ std::vector<const Pod*> KatalystPolicy::Rank(const Finding& finding, const sdk::
 
 absl::StatusOr<sdk::Targets> KatalystPolicy::GetTopEvictionPods(const sdk::TopRequest& request) {
   sdk::Targets targets = {.grace = host_.Config<MemoryConfig>().katalyst.grace};
-  // This policy knows no grower.
+  // This policy blames nobody.
   if (host_.View().growers_only) return targets;
   for (const Finding& finding : findings_) {
     std::vector<const Pod*> pods = Rank(finding, request.pods);

@@ -6,28 +6,27 @@ namespace spillway::memory {
 
 using Stage = sdk::Flight::Stage;
 
-void Ledger::Asked(const std::string& uid, std::optional<Key> grower, bool soft, absl::Time now) {
-  Entry& entry = entries_[uid];
-  if (!entry.went) entry = {now, grower, soft};
+void Ledger::Asked(const std::string& uid, bool blamed, bool soft, absl::Time now) {
+  requests_[uid] = {now, blamed, soft};
 }
 
 void Ledger::Update(const sdk::NodeView& view, absl::Time now) {
-  std::erase_if(entries_, [&](const auto& entry) {
-    return now - entry.second.time > (entry.second.went ? absl::Minutes(10) : absl::Minutes(1));
-  });
-  for (auto& item : entries_) {
+  std::erase_if(bystanders, [&](absl::Time time) { return now - time > absl::Minutes(10); });
+  std::erase_if(requests_, [&](auto& item) {
     const std::string& uid = item.first;
-    Entry& entry = item.second;
-    if (entry.went) continue;
+    const Request& request = item.second;
     const auto flight = view.flights.find(uid);
-    entry.went = flight != view.flights.end()
-                     ? flight->second.stage != Stage::kWaiting
-                     : absl::c_none_of(view.roster->pods, [&](const sdk::KnownPod& known) {
-                         return Uid(*known.pod) == uid;
-                       });
-    if (entry.soft && (entry.went || flight != view.flights.end())) entry.time = now;
-    if (entry.soft && entry.went) last_soft_victim_ = now;
-  }
+    const bool went = flight != view.flights.end()
+                          ? flight->second.stage != Stage::kWaiting
+                          : absl::c_none_of(view.roster->pods, [&](const sdk::KnownPod& known) {
+                              return Uid(*known.pod) == uid;
+                            });
+    if (!went) return flight == view.flights.end() && now - request.time > absl::Minutes(1);
+    if (!request.blamed) bystanders.push_back(now);
+    if (request.soft) last_soft_victim = now;
+    last_victim = now;
+    return true;
+  });
 }
 
 void Ledger::Watch(const sdk::NodeView& view, const Survey& survey) {
@@ -39,13 +38,6 @@ void Ledger::Watch(const sdk::NodeView& view, const Survey& survey) {
     Bytes& least = least_since_kill_.try_emplace(uid, sample->second.usage).first->second;
     least = std::min(least, sample->second.usage);
   }
-}
-
-int Ledger::Victims(std::optional<Key> grower) const {
-  return static_cast<int>(absl::c_count_if(entries_, [&](const auto& item) {
-    const Entry& entry = item.second;
-    return entry.went && entry.grower != KeyOf(item.first) && (!grower || entry.grower == grower);
-  }));
 }
 
 Departure Ledger::DepartureOf(const sdk::NodeView& view, const std::string& uid, Bytes usage,
@@ -60,13 +52,13 @@ Departure Ledger::DepartureOf(const sdk::NodeView& view, const std::string& uid,
     if (least != least_since_kill_.end() && usage > least->second + MiB(8)) {
       return Departure::kLeaving;
     }
-    return now < flight.due ? Departure::kCredited : Departure::kOverdue;
+    return now < flight.due ? Departure::kFreeing : Departure::kOverdue;
   }
   if (!longest_grace) return Departure::kLeaving;
   if (now >= flight.due) return Departure::kOverdue;
   const bool soon = *longest_grace == absl::InfiniteDuration() ||
                     (flight.stage == Stage::kTerminating && flight.grace <= *longest_grace);
-  return soon && !growing ? Departure::kCredited : Departure::kLeaving;
+  return soon && !growing ? Departure::kFreeing : Departure::kLeaving;
 }
 
 }  // namespace spillway::memory

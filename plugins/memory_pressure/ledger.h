@@ -14,31 +14,30 @@ class Ledger {
  public:
   // The policy has asked for this pod. It counts as a victim only once it is seen to be going,
   // so neither a refusal nor a dry run uses up the limits.
-  void Asked(const std::string& uid, std::optional<Key> grower, bool soft, absl::Time now);
+  void Asked(const std::string& uid, bool blamed, bool soft, absl::Time now);
   void Update(const sdk::NodeView& view, absl::Time now);
   // Notes how low the usage of each killed pod has been.
   void Watch(const sdk::NodeView& view, const Survey& survey);
-
-  // Victims of the last ten minutes, growers apart: all of them, or those that went for `grower`.
-  int Victims(std::optional<Key> grower = std::nullopt) const;
-  absl::Time last_soft_victim() const { return last_soft_victim_; }
 
   // `longest_grace` is the longest wait that the level can afford; nothing, if only a kill will do.
   Departure DepartureOf(const sdk::NodeView& view, const std::string& uid, Bytes usage,
                         bool growing, std::optional<absl::Duration> longest_grace,
                         absl::Time now) const;
 
+  // When each victim of the last ten minutes that was not to blame was seen to go.
+  std::vector<absl::Time> bystanders;
+  absl::Time last_soft_victim = absl::InfinitePast();
+  absl::Time last_victim = absl::InfinitePast();
+
  private:
-  struct Entry {
+  struct Request {
     absl::Time time;
-    std::optional<Key> grower;
+    bool blamed = false;
     bool soft = false;
-    bool went = false;
   };
 
-  std::map<std::string, Entry> entries_;
+  std::map<std::string, Request> requests_;
   std::map<std::string, Bytes> least_since_kill_;
-  absl::Time last_soft_victim_ = absl::InfinitePast();
 };
 
 }  // namespace spillway::memory

@@ -5,8 +5,6 @@
 namespace spillway::memory {
 namespace {
 
-// From an Eviction being sent until a pod that ignores SIGTERM is dead, on a busy node.
-constexpr int kApiEvictionSeconds = 3;
 // We sleep as if a leak this fast could start at any moment. Only huge pages come near it.
 constexpr Bytes kFastestLeakPerSecond = GiB(16);
 

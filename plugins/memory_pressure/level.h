@@ -10,6 +10,9 @@
 
 namespace spillway::memory {
 
+// From an Eviction being sent until a pod that ignores SIGTERM is dead, on a busy node.
+inline constexpr int kApiEvictionSeconds = 3;
+
 // The last minute of one scope's headroom.
 class Trace {
  public:

@@ -37,6 +37,9 @@ class MemoryPlugin final : public sdk::Builtin {
     return report;
   }
 
+  std::optional<std::string> Learned(bool last) override { return headroom_.Learned(last); }
+  absl::Status Recall(absl::string_view learned) override { return headroom_.Recall(learned); }
+
  private:
   sdk::Builtin& Policy() {
     if (host_.Config<MemoryConfig>().policy == "katalyst") return katalyst_;

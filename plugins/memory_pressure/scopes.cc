@@ -5,20 +5,21 @@
 #include <algorithm>
 #include <set>
 
+#include "plugins/memory_pressure/history.h"
+
 namespace spillway::memory {
-namespace {
 
 using sdk::Level;
 
-constexpr double kStalledPercent = 20;
-constexpr double kStalledRefaultsPerSecond = 256;
-
-double Rate(int64_t before, int64_t after, double seconds) {
-  // A counter that went backwards says nothing.
-  return after < before ? 0 : static_cast<double>(after - before) / seconds;
+Bytes TrueHeadroom(const kernel::Headroom& shown, const Corrections& corrections, Bytes swap_free,
+                   Bytes per_cpu) {
+  const Bytes kernel_gain = std::max(Bytes(), shown.kernel - corrections.kernel);
+  const Bytes not_to_be_had =
+      corrections.protected_cache + std::min(shown.kernel, corrections.kernel_held + kernel_gain);
+  const Bytes swapped_since = std::max(Bytes(), corrections.swap_free - swap_free);
+  return std::max(shown.free, shown.left - not_to_be_had) + per_cpu +
+         std::max(Bytes(), corrections.swappable - swapped_since);
 }
-
-}  // namespace
 
 void Scopes::FollowRoster() {
   if (roster_ == host_.View().roster) return;
@@ -41,7 +42,7 @@ void Scopes::FollowRoster() {
   scopes_ = std::move(wanted);
 }
 
-absl::StatusOr<std::optional<kernel::Headroom>> Scopes::Read(const Scope& scope) {
+absl::StatusOr<std::optional<kernel::Headroom>> Scopes::ReadShown(const Scope& scope) {
   if (!scope.cgroup.empty()) return reader_.CgroupHeadroom(scope.cgroup);
   const auto headroom =
       scope.numa_nodes ? reader_.NumaHeadroom(scope.numa_nodes) : reader_.NodeHeadroom();
@@ -49,104 +50,106 @@ absl::StatusOr<std::optional<kernel::Headroom>> Scopes::Read(const Scope& scope)
   return std::optional(*headroom);
 }
 
-void Scopes::Poll() {
-  FollowRoster();
-  const absl::Time now = host_.Now();
-  const auto& config = host_.Config<MemoryConfig>();
-  const Level before = level();
-  if (now - zones_read_at_ >= absl::Seconds(10) &&
-      (before < Level::kHard || scopes_.back().numa_nodes)) {
-    zones_read_at_ = now;
-    zones_below_low_ = 0;
-    if (const auto zones = reader_.ReadZones(); problems_.Check(zones, now)) {
-      for (const auto& [node, sum] : *zones) zones_below_low_ += sum.below_low_watermark;
+Corrections Scopes::CorrectionsFor(const Scope& scope, const Survey& survey) {
+  Corrections sum = {.kernel = scope.headroom->kernel,
+                     .swap_free = reader_.last_meminfo().swap_free};
+  for (const sdk::KnownPod& known : roster_->pods) {
+    if (!IsConfinedTo(known, scope.numa_nodes)) continue;
+    const Sample& sample = survey.pods.at(KeyOf(Uid(*known.pod)));
+    sum.protected_cache += sample.protected_cache;
+    sum.kernel_held += sample.kernel_held;
+    sum.swappable += sample.swap.possible;
+  }
+  // Against the node's reclaim, pods have no more protection than the cgroup that holds them all.
+  if (sum.protected_cache > Bytes() && scope.cgroup.empty()) {
+    sum.protected_cache = std::min(sum.protected_cache, reader_.Protection(roster_->pods_root, ""));
+  }
+  if (sum.swappable > Bytes()) {
+    // What goes to zram still takes memory. Half is a poor ratio of compression.
+    const auto zram = reader_.FreeZram();
+    problems_.Check(zram, survey.time);
+    const Bytes free = sum.swap_free - std::min(sum.swap_free, zram.value_or(sum.swap_free)) / 2;
+    sum.swappable = std::min(sum.swappable, free);
+    if (!roster_->pods_root.empty()) {
+      sum.swappable = std::min(sum.swappable, reader_.SwapAllowed(roster_->pods_root));
     }
   }
+  return sum;
+}
 
+// The file is slow on a large machine. But a leak empties the CPUs' free lists first, and a victim
+// fills them, so near the mark it is read whenever the node's own figure has moved.
+void Scopes::ReadZones() {
+  const absl::Time now = host_.Now();
+  const Bytes shown = reader_.last_meminfo().available.value_or(Bytes());
+  const Bytes moved = std::max(shown - zones_read_with_, zones_read_with_ - shown);
+  const bool stale = absl::c_any_of(scopes_, [&](const Scope& scope) {
+    if (!scope.cgroup.empty() || !scope.headroom) return false;
+    const Bytes listed = reader_.PerCpuFree(~kernel::NodeSet{0});
+    return std::min(shown, scope.headroom->left - listed) < scope.marks.soft &&
+           (moved >= scope.marks.hard / 8 || now - zones_read_at_ >= absl::Seconds(1));
+  });
+  const bool pressed = level() >= Level::kHard && !scopes_.back().numa_nodes;
+  if (!stale && (pressed || now - zones_read_at_ < absl::Seconds(10))) return;
+  zones_below_low_ = 0;
+  if (const auto zones = reader_.ReadZones(); problems_.Check(zones, now)) {
+    for (const auto& [node, sum] : *zones) zones_below_low_ += sum.below_low_watermark;
+  }
+  zones_read_at_ = now;
+  zones_read_with_ = reader_.last_meminfo().available.value_or(Bytes());
+}
+
+void Scopes::Read(Survey* survey) {
+  FollowRoster();
+  const absl::Time now = host_.Now();
+  if (zones_read_at_ == absl::InfinitePast()) ReadZones();
   for (Scope& scope : scopes_) {
-    const auto headroom = Read(scope);
+    const auto shown = ReadShown(scope);
+    if (&scope == &scopes_.front()) ReadZones();
     const std::optional<kernel::Headroom> earlier = scope.headroom;
-    scope.headroom = problems_.Check(headroom, now) ? *headroom : std::nullopt;
-    scope.level = Level::kNone;
+    scope.headroom = problems_.Check(shown, now) ? *shown : std::nullopt;
+    if (!scope.headroom) continue;
+    kernel::Headroom& headroom = *scope.headroom;
+    // A limit that was lowered is no leak, and nor is what the first survey corrects.
+    if ((earlier && earlier->capacity != headroom.capacity) ||
+        (survey && scope.corrections.kernel == kMaxPlausibleBytes)) {
+      scope.trace = {};
+    }
+    if (survey) scope.corrections = CorrectionsFor(scope, *survey);
+    const Bytes per_cpu =
+        scope.cgroup.empty()
+            ? reader_.PerCpuFree(scope.numa_nodes ? scope.numa_nodes : ~kernel::NodeSet{0})
+            : Bytes();
+    const Bytes taken = headroom.capacity - TrueHeadroom(headroom, scope.corrections, {}, per_cpu);
+    headroom.left =
+        TrueHeadroom(headroom, scope.corrections, reader_.last_meminfo().swap_free, per_cpu);
+    scope.marks = MarksFor(host_.Config<MemoryConfig>(), headroom.capacity);
+    scope.trace.Add(now, headroom.left);
+    if (survey) survey->scopes[scope.name] = {scope.numa_nodes, headroom.left, taken};
+  }
+  SetLevels();
+}
+
+void Scopes::SetLevels() {
+  const absl::Time now = host_.Now();
+  const Bytes minimum_reclaim = host_.Config<MemoryConfig>().minimum_reclaim;
+  const Level before = level();
+  for (Scope& scope : scopes_) {
+    scope.level = scope.level_by_marks = Level::kNone;
     if (scope.headroom) {
       const Bytes left = scope.headroom->left;
-      // A limit that was lowered is no leak.
-      if (earlier && earlier->capacity != scope.headroom->capacity) scope.trace = {};
-      scope.marks = MarksFor(config, scope.headroom->capacity);
-      scope.trace.Add(now, left);
-      scope.level = LevelOf(left, scope.marks, scope.trace.FallPerSecond());
-      scope.reclaiming = scope.level >= Level::kHard ||
-                         (scope.reclaiming && left < scope.marks.hard + config.minimum_reclaim);
-      if (scope.reclaiming) scope.level = std::max(scope.level, Level::kHard);
-      if (scope.stalled && left < scope.marks.soft * 2) {
-        scope.level = std::max(scope.level, Level::kSoft);
-      }
+      Level level = LevelOf(left, scope.marks, scope.trace.FallPerSecond());
+      scope.reclaiming =
+          level >= Level::kHard || (scope.reclaiming && left < scope.marks.hard + minimum_reclaim);
+      if (scope.reclaiming) level = std::max(level, Level::kHard);
+      if (scope.stalled && left < scope.marks.soft * 2) level = std::max(level, Level::kSoft);
+      scope.level_by_marks = level;
+      scope.level = std::max(level, scope.level_by_stall);
     }
     scope.pressed_since =
         scope.level == Level::kNone ? absl::InfiniteFuture() : std::min(scope.pressed_since, now);
   }
   if (level() != before) level_since_ = now;
-}
-
-// A pod that thrashes at its own limit lifts everyone's stall figures, and is no one else's
-// problem.
-double Scopes::UnconfinedRefaults(const Survey& survey, double seconds) {
-  double rate = 0;
-  absl::flat_hash_map<Key, int64_t> counts;
-  for (const sdk::KnownPod& known : roster_->pods) {
-    const Key key = KeyOf(Uid(*known.pod));
-    const auto sample = survey.pods.find(key);
-    if (sample == survey.pods.end() || !sample->second.measured) continue;
-    counts[key] = sample->second.refaults;
-    const auto before = refaults_.find(key);
-    if (before == refaults_.end() || before->second >= sample->second.refaults) continue;
-
-    std::vector<std::string> cgroups = {known.cgroup};
-    for (const std::string& child : host_.Kernel().Children(known.cgroup)) {
-      cgroups.push_back(known.cgroup + "/" + child);
-    }
-    const bool at_own_limit = absl::c_any_of(cgroups, [&](const std::string& cgroup) {
-      const Bytes limit = reader_.Limit(cgroup).value_or(kMaxPlausibleBytes);
-      if (limit == kMaxPlausibleBytes) return false;
-      const auto memory = reader_.Memory(cgroup);
-      return memory.ok() && memory->charged > limit - limit / 10;
-    });
-    if (!at_own_limit) rate += Rate(before->second, sample->second.refaults, seconds);
-  }
-  refaults_ = std::move(counts);
-  return rate;
-}
-
-void Scopes::ReadSlowSigns(const Survey& survey) {
-  const absl::Time now = host_.Now();
-  const auto activity = reader_.ReadActivity();
-  const bool readable = problems_.Check(activity, now);
-  // The count of OOM kills is wanted at once; rates need time between their samples.
-  if (readable && activity_) activity_->oom_kills = activity->oom_kills;
-  if (now - activity_read_at_ < absl::Milliseconds(900)) return;
-  const double seconds = absl::ToDoubleSeconds(now - activity_read_at_);
-  activity_read_at_ = now;
-  kswapd_rate_ = refault_rate_ = 0;
-  if (readable && activity_) {
-    kswapd_rate_ = Rate(activity_->kswapd_pages, activity->kswapd_pages, seconds);
-    refault_rate_ = Rate(activity_->refaults, activity->refaults, seconds);
-  }
-  if (readable) activity_ = *activity;
-
-  bool suspect = false;
-  for (Scope& scope : scopes_) {
-    if (scope.numa_nodes) continue;
-    // Many kernels are built or booted without pressure stall information.
-    const auto pressure = reader_.PressureOf(scope.cgroup);
-    if (absl::IsDataLoss(pressure.status())) problems_.Add(pressure.status(), now);
-    scope.pressure = pressure.value_or(kernel::Pressure{});
-    scope.stalled = scope.headroom && scope.headroom->left < scope.marks.soft * 2 &&
-                    scope.pressure.some >= kStalledPercent;
-    suspect |= scope.stalled;
-  }
-  if (!suspect) return refaults_.clear();
-  const bool refaulting = UnconfinedRefaults(survey, seconds) >= kStalledRefaultsPerSecond;
-  for (Scope& scope : scopes_) scope.stalled &= refaulting;
 }
 
 std::vector<Scope*> Scopes::ByUrgency() {
@@ -193,9 +196,6 @@ absl::Duration Scopes::Interval() const {
 void Scopes::AddTo(sdk::Report& report) const {
   report.level = level();
   report.since = level_since_;
-  report.oom_kills = activity_ ? activity_->oom_kills : 0;
-  report.kswapd_pages_per_second = kswapd_rate_;
-  report.refaults_per_second = refault_rate_;
   report.zones_below_low_watermark = zones_below_low_;
 }
 

@@ -13,6 +13,23 @@ using Care = kernel::Reader::Care;
 constexpr absl::Duration kShownFor = absl::Seconds(15);
 constexpr size_t kMostShown = 8;
 
+Sample SampleOf(const kernel::CgroupMemory& memory, const std::string& cgroup,
+                const std::string& pods_root, kernel::Reader& reader) {
+  Sample sample = {.usage = memory.usage - memory.huge,
+                   .shared = std::min(memory.shared, memory.usage - memory.huge),
+                   .refaults = memory.refaults,
+                   .charged = memory.charged,
+                   .kernel = memory.kernel};
+  // Reclaim leaves a cgroup alone up to its memory.min, of which its usage takes the first part.
+  if (memory.charged - memory.usage >= kNoise) {
+    const Bytes least = reader.Protection(cgroup, pods_root);
+    sample.protected_cache = std::max(Bytes(), std::min(least, memory.charged) - memory.usage);
+  }
+  if (reader.last_meminfo().swap_total > Bytes()) sample.swap = reader.SwapOf(cgroup);
+  sample.usage += sample.protected_cache + sample.swap.used;
+  return sample;
+}
+
 // `carry` returns the sample to keep for a pod, or null to have it read.
 Survey SurveyPods(sdk::Host& host, kernel::Reader& reader, Problems& problems, Care care,
                   absl::FunctionRef<const Sample*(const sdk::KnownPod&)> carry) {
@@ -29,14 +46,12 @@ Survey SurveyPods(sdk::Host& host, kernel::Reader& reader, Problems& problems, C
       sample.carried = true;
       accounted += sample.usage;
     } else if (const auto memory = reader.Memory(known.cgroup, care); memory.ok()) {
-      sample = {.usage = memory->usage - memory->huge,
-                .refaults = memory->refaults,
-                .charged = memory->charged};
+      sample = SampleOf(*memory, known.cgroup, roster.pods_root, reader);
       accounted += memory->usage;
     } else if (host.Kernel().HasCgroup(known.cgroup)) {
       problems.Add(memory.status(), survey.time);
       sample.measured = all_measured = false;
-    } else {
+    } else if (known.active) {
       problems.AddVanished();
     }
   }
@@ -99,8 +114,8 @@ Survey TakeQuickSurvey(sdk::Host& host, kernel::Reader& reader, const Survey& la
 }
 
 bool AccountsForFall(const Survey& last, const Survey& quick, const std::string& scope) {
-  const auto then = last.headroom.find(scope), now = quick.headroom.find(scope);
-  if (then == last.headroom.end() || now == quick.headroom.end()) return false;
+  const auto then = last.scopes.find(scope), now = quick.scopes.find(scope);
+  if (then == last.scopes.end() || now == quick.scopes.end()) return false;
   Bytes grown, freed;
   for (const auto& [key, sample] : quick.pods) {
     const auto before = last.pods.find(key);
@@ -112,7 +127,7 @@ bool AccountsForFall(const Survey& last, const Survey& quick, const std::string&
     if (!quick.pods.contains(key)) freed -= sample.usage;
   }
   // What was given back meanwhile was used up too.
-  const Bytes taken = then->second - now->second - freed;
+  const Bytes taken = then->second.left - now->second.left - freed;
   return taken - grown <= std::max(kNoise, taken / 4);
 }
 

@@ -8,36 +8,52 @@
 #include <string>
 #include <vector>
 
+#include "plugins/memory_pressure/curve.h"
 #include "sdk/builtin.h"
 #include "sdk/kernel/reader.h"
 
 namespace spillway::memory {
 
-// Stands for a pod's UID or a service's cgroup, so that ten minutes of surveys stay small.
-using Key = size_t;
-inline Key KeyOf(const std::string& name) { return std::hash<std::string>()(name); }
-
-// A change of less than this says nothing.
-inline constexpr Bytes kNoise = MiB(4);
+// Stands for a pod's UID or a service's cgroup, so that surveys stay small. It is stored, so it is
+// FNV-1a and no library's own hash.
+using Key = uint64_t;
+inline Key KeyOf(absl::string_view name) {
+  Key key = 0xcbf29ce484222325;
+  for (const char c : name) key = (key ^ static_cast<unsigned char>(c)) * 0x100000001b3;
+  return key;
+}
 
 struct Sample {
+  // All that the kernel cannot simply drop, whether it is in memory or in swap.
   Bytes usage;
+  // Parts of `usage`: shared memory and tmpfs; cache under memory.min; and what KernelMemory adds.
+  Bytes shared;
+  Bytes protected_cache;
+  Bytes kernel_held;
+  kernel::Swap swap;
   int64_t refaults = 0;
   // False if `usage` is the most that it could be, because the pod's files could not be trusted.
   bool measured = true;
-  // With the caches.
+  // With the caches; and on v1, the kernel's part of that.
   Bytes charged;
+  Bytes kernel;
   // Copied from the survey before, because `charged` had hardly moved.
   bool carried = false;
 };
 
 struct Survey {
+  struct OfScope {
+    kernel::NodeSet numa_nodes = 0;
+    Bytes left;
+    // What the pods and everything else hold, leaving out swap.
+    Bytes taken;
+  };
+
   absl::Time time;
   // A pod that has no cgroup is here, with no usage.
   absl::flat_hash_map<Key, Sample> pods;
   absl::flat_hash_map<Key, Bytes> services;
-  // By scope.
-  std::map<std::string, Bytes> headroom;
+  std::map<std::string, OfScope> scopes;
   // Some samples may be carried.
   bool quick = false;
 };

@@ -3,6 +3,7 @@
 #include <absl/algorithm/container.h>
 
 #include <algorithm>
+#include <limits>
 #include <tuple>
 
 namespace spillway::memory {
@@ -16,47 +17,50 @@ Bytes HeldBy(const Consumers& consumers) {
   return sum;
 }
 
-// Takes candidates in order until `wanted` is covered. The grower and pods that are leaving anyway
-// cost none of the allowance.
-Consumers TakeEnough(const Consumers& candidates, Bytes wanted, int allowance) {
-  Consumers taken;
-  Bytes covered;
-  for (const Consumer* candidate : candidates) {
-    if (covered >= wanted) break;
-    if (!candidate->grower && candidate->departure == Departure::kStaying && allowance-- <= 0) {
-      continue;
-    }
-    taken.push_back(candidate);
-    covered += candidate->held;
+// Neither to blame, nor on its way out anyway.
+bool IsBystander(const Consumer& pod) {
+  return !pod.blamed() && pod.departure == Departure::kStaying;
+}
+
+// A burst looks like a fast leak until it stops, and the way down to the critical mark tells which
+// it is. That wait is worth its risk only if others have been growing for longer.
+bool IsTooSoonToTell(const Consumer& pod, const std::vector<Consumer>& consumers,
+                     const Shortage& shortage) {
+  if (!pod.leaks() || !pod.share.young() || shortage.under_critical) return false;
+  Bytes older;
+  for (const Consumer& other : consumers) {
+    const bool longer = other.share.age > pod.share.age * 1.5 + absl::Milliseconds(100);
+    if (longer && other.usage > other.request) older += other.share.growth;
   }
-  // A large pod late in the order may make the small ones before it needless.
+  return older > pod.share.growth / 4;
+}
+
+// A pod that grows within its request is owed the room. Any other cause that stays would take
+// whatever was freed for it.
+bool CauseStays(const std::vector<Consumer>& consumers, const Shortage& shortage) {
+  const Consumer* cause = MostBlamed(consumers);
+  if (shortage.outside_cause || !cause) return shortage.outside_cause;
+  const Standing standing = StandingOf(*cause, shortage);
+  return !MayGo(standing) && standing != Standing::kFreeing && cause->usage > cause->request;
+}
+
+// A large pod late in the order may make small ones before it needless.
+void SpareTheNeedless(Consumers& taken, Bytes wanted) {
+  Bytes covered = HeldBy(taken);
   for (size_t i = taken.size(); i-- > 0;) {
-    if (covered - taken[i]->held < wanted) continue;
+    if (taken[i]->leaks() || covered - taken[i]->held < wanted) continue;
     covered -= taken[i]->held;
     taken.erase(taken.begin() + static_cast<ptrdiff_t>(i));
   }
-  return taken;
-}
-
-// A killed pod frees nothing until it gets a CPU, and other leakers do not wait for that.
-Consumers Racers(const Consumers& candidates, int allowance) {
-  Consumers racers;
-  for (const Consumer* pod : candidates) {
-    if (pod->racing && pod->measured && pod->grown > Bytes() && (pod->grower || allowance-- > 0)) {
-      racers.push_back(pod);
-    }
-  }
-  return racers;
 }
 
 }  // namespace
 
 Standing StandingOf(const Consumer& pod, const Shortage& shortage) {
-  if (pod.departure == Departure::kCredited) return Standing::kCredited;
+  if (pod.departure == Departure::kFreeing) return Standing::kFreeing;
   if (pod.shield == sdk::Shield::kAlways) return Standing::kProtected;
-  // A leak spread over several pods has no grower, so under the critical mark none is shielded.
-  if (pod.shield == sdk::Shield::kOwner &&
-      !(shortage.local_kill && (pod.grower || shortage.under_critical))) {
+  const bool must = pod.blamed() || shortage.running_out;
+  if (pod.shield == sdk::Shield::kOwner && !(shortage.local_kill && must)) {
     return Standing::kShielded;
   }
   if (!pod.in_scope) return Standing::kElsewhere;
@@ -64,7 +68,7 @@ Standing StandingOf(const Consumer& pod, const Shortage& shortage) {
   if (pod.usage <= pod.request && !pod.reclaimed) return Standing::kWithinRequest;
   if (pod.withheld && !shortage.local_kill) return Standing::kWithheld;
   if (pod.departure == Departure::kOverdue) return Standing::kOverdue;
-  if (pod.daemon_set && !pod.grower) return Standing::kDaemonSet;
+  if (pod.daemon_set && !must) return Standing::kDaemonSet;
   if (pod.departure == Departure::kLeaving) return Standing::kLeaving;
   if (shortage.level == sdk::Level::kSoft && !pod.fit_for_soft) return Standing::kUnfitForSoft;
   return Standing::kCandidate;
@@ -76,7 +80,7 @@ const char* Describe(Standing standing) {
       return "over its request";
     case Standing::kLeaving:
       return "already leaving";
-    case Standing::kCredited:
+    case Standing::kFreeing:
       return "leaving; its memory counts as free";
     case Standing::kOverdue:
       return "evicted, but its memory has not come back";
@@ -91,9 +95,9 @@ const char* Describe(Standing standing) {
     case Standing::kWithinRequest:
       return "within its request";
     case Standing::kDaemonSet:
-      return "a DaemonSet's pod, which goes only as the grower";
+      return "a DaemonSet's pod, which would come straight back";
     case Standing::kWithheld:
-      return "its disruption budget refuses";
+      return "its Eviction was refused";
     case Standing::kUnfitForSoft:
       return "too young for a soft eviction, without a controller, or declining one";
   }
@@ -101,65 +105,106 @@ const char* Describe(Standing standing) {
 }
 
 Consumers Rank(const std::vector<Consumer>& consumers, const Shortage& shortage) {
-  const auto key = [&](const Consumer* pod) {
-    const Standing standing = StandingOf(*pod, shortage);
-    const bool may_go = MayGo(standing);
-    const bool leaving = standing == Standing::kLeaving;
-    const bool last_resort =
-        may_go && pod->shield == sdk::Shield::kOwner && !pod->grower && pod->grown <= Bytes();
-    return std::tuple(!may_go, !(leaving && pod->grower), !leaving, last_resort,
-                      may_go && !pod->reclaimed, may_go ? pod->priority : 0,
-                      may_go ? -pod->grown.count() : 0,
-                      may_go ? pod->request - pod->usage : Bytes() - pod->usage);
+  const auto group = [&](const Consumer& pod) {
+    const Standing standing = StandingOf(pod, shortage);
+    if (!MayGo(standing)) return 8;
+    if (standing == Standing::kLeaving && pod.leaks()) return 0;
+    // Reclaimed QoS is lent spare memory, and gives it back first while there is time.
+    if (pod.reclaimed && !pod.blamed() && !shortage.local_kill) return 1;
+    if (pod.leaks()) return 2;
+    if (standing == Standing::kLeaving) return 3;
+    if (pod.reclaimed) return 4;
+    if (pod.blamed()) return 5;
+    return pod.daemon_set || pod.shield == sdk::Shield::kOwner ? 7 : 6;
   };
-  Consumers ranked;
-  ranked.reserve(consumers.size());
-  for (const Consumer& consumer : consumers) ranked.push_back(&consumer);
+  using Order = std::tuple<int, Bytes, int, Bytes, Bytes, const Consumer*>;
+  std::vector<Order> order;
+  order.reserve(consumers.size());
   // Ties keep the roster's order, which is by name.
-  absl::c_stable_sort(ranked,
-                      [&](const Consumer* a, const Consumer* b) { return key(a) < key(b); });
+  for (const Consumer& pod : consumers) {
+    const Bytes zero, gained = pod.share.growth + pod.share.passing;
+    if (const int place = group(pod); place == 8) {
+      order.emplace_back(place, zero, 0, zero, zero - pod.usage, &pod);
+    } else if (pod.blamed()) {
+      order.emplace_back(place, zero - pod.share.workload_growth, 0, zero - pod.share.growth,
+                         pod.request - pod.usage, &pod);
+    } else {
+      order.emplace_back(place, zero, pod.priority, gained < kNoise ? zero : zero - gained,
+                         pod.request - pod.usage, &pod);
+    }
+  }
+  absl::c_sort(order);
+  Consumers ranked;
+  ranked.reserve(order.size());
+  for (const Order& entry : order) ranked.push_back(std::get<const Consumer*>(entry));
   return ranked;
+}
+
+const Consumer* MostBlamed(const std::vector<Consumer>& consumers) {
+  const auto weight = [](const Consumer& pod) {
+    return std::pair(pod.share.workload_growth, pod.share.growth);
+  };
+  const Consumer* most = nullptr;
+  for (const Consumer& pod : consumers) {
+    if (pod.blamed() && (!most || weight(pod) > weight(*most))) most = &pod;
+  }
+  return most;
 }
 
 Plan ChooseVictims(const std::vector<Consumer>& consumers, const Shortage& shortage) {
   Plan plan;
-  Bytes deficit = shortage.deficit;
-  bool grower_may_go = false;
-  bool grower_stays = shortage.outside_grower;
   Consumers candidates;
+  Bytes of_leakers = shortage.deficit + shortage.minimum_reclaim;
+  Bytes of_others = shortage.lasting_deficit + shortage.minimum_reclaim;
   for (const Consumer* pod : Rank(consumers, shortage)) {
     const Standing standing = StandingOf(*pod, shortage);
-    if (standing == Standing::kCredited) deficit -= pod->held;
-    // Just past a mark any pod covers the deficit, but a small one's going would change nothing.
-    const bool futile = pod->held < shortage.trifle && !pod->grower && pod->grown <= Bytes();
-    if (MayGo(standing) && !futile) candidates.push_back(pod);
-    if (pod->grower && standing != Standing::kCredited) {
-      (MayGo(standing) ? grower_may_go : grower_stays) = true;
+    if (MayGo(standing)) {
+      candidates.push_back(pod);
+    } else if (standing == Standing::kFreeing) {
+      // Shared memory may never come back, and a leaker does not get the benefit of that doubt.
+      of_leakers -= pod->held - pod->shared;
+      of_others -= pod->held;
+    } else {
+      of_others += pod->coming;
     }
-  }
-  const Bytes wanted = deficit + shortage.minimum_reclaim;
-  if (wanted <= Bytes()) {
-    if (shortage.local_kill && shortage.under_critical) {
-      plan.victims = Racers(candidates, shortage.allowance);
-    }
-    return plan;
   }
 
-  // Others must not die one by one for a grower that stays.
-  if (grower_stays) {
-    plan.restraint = Plan::Restraint::kGrowerCannotGo;
-    std::erase_if(candidates, [&](const Consumer* pod) {
-      return !shortage.under_critical && !pod->reclaimed && pod->departure == Departure::kStaying;
-    });
-  }
-  const bool can_cover = HeldBy(candidates) >= deficit;
+  // The caps. They protect bystanders, until the kernel is about to kill one instead.
+  const bool cause_stays = !shortage.under_critical && CauseStays(consumers, shortage);
+  const Bytes needed = of_others - shortage.minimum_reclaim;
+  const bool can_cover = HeldBy(candidates) >= needed;
   int allowance = can_cover ? shortage.allowance : 0;
-  if (grower_may_go) allowance = std::min(allowance, shortage.allowance_before_grower);
-  plan.victims = TakeEnough(candidates, wanted, allowance);
-  if (!grower_stays && HeldBy(plan.victims) < deficit) {
+  if (absl::c_any_of(candidates, [](const Consumer* pod) { return pod->leaks(); })) {
+    allowance = std::min(allowance, shortage.allowance_before_leaker);
+  }
+  if (shortage.running_out) allowance = std::numeric_limits<int>::max();
+
+  // Above the critical mark, slow leakers are left to an Eviction whatever else is moving.
+  const bool can_wait =
+      shortage.level == sdk::Level::kCritical && !shortage.under_critical &&
+      absl::c_none_of(candidates, [&](const Consumer* pod) {
+        return pod->leaks() && pod->too_fast && !IsTooSoonToTell(*pod, consumers, shortage);
+      });
+  Bytes covered;
+  bool waiting = false;
+  for (const Consumer* pod : candidates) {
+    if ((waiting = IsTooSoonToTell(*pod, consumers, shortage))) break;
+    // A killed pod frees nothing until it gets a CPU, and a fast leak does not wait for that.
+    const bool outruns = shortage.running_out && shortage.local_kill && pod->leaks() &&
+                         pod->coming > std::max(shortage.left, kNoise);
+    const Bytes wanted = pod->leaks() && !can_wait ? std::max(of_leakers, of_others) : of_others;
+    if (covered >= wanted && !outruns) continue;
+    if (IsBystander(*pod) && ((cause_stays && !pod->reclaimed) || allowance-- <= 0)) continue;
+    plan.victims.push_back(pod);
+    covered += pod->held;
+  }
+  SpareTheNeedless(plan.victims, of_others);
+
+  if (cause_stays) {
+    plan.restraint = Plan::Restraint::kCauseCannotGo;
+  } else if (!waiting && HeldBy(plan.victims) < needed) {
     plan.restraint = can_cover ? Plan::Restraint::kLimitReached : Plan::Restraint::kCannotCover;
   }
-
   // A pod that we could not measure is never evicted, and nobody goes in its place.
   if (std::erase_if(plan.victims, [](const Consumer* pod) { return !pod->measured; }) > 0) {
     plan.restraint = Plan::Restraint::kUnreadable;

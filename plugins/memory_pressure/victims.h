@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "plugins/memory_pressure/blame.h"
 #include "sdk/builtin.h"
 #include "sdk/report.h"
 
@@ -14,7 +15,7 @@ enum class Departure {
   // Already chosen or terminating, but its memory will not come back soon enough to count on.
   kLeaving,
   // Its memory counts as free.
-  kCredited,
+  kFreeing,
   // Its memory should have come back, and has not.
   kOverdue,
 };
@@ -26,8 +27,13 @@ struct Consumer {
   Bytes usage;
   Bytes held;
   Bytes request;
-  // Its share of the recent fall, or zero if that is only noise.
-  Bytes grown;
+  Share share;
+  // The part of `held` that outlives its processes: shared memory and tmpfs.
+  Bytes shared;
+  // What it will take before an action at this level has had its effect.
+  Bytes coming;
+  // Its own growth will take headroom under the critical mark before an Eviction has its effect.
+  bool too_fast = false;
   int priority = 0;
   bool reclaimed = false;
   bool daemon_set = false;
@@ -38,35 +44,38 @@ struct Consumer {
   // False if `usage` is a guess because its files could not be trusted.
   bool measured = true;
   bool withheld = false;
-  bool grower = false;
-  // At its present speed it would by itself take all that is left before a killed pod has exited.
-  bool racing = false;
   sdk::Shield shield = sdk::Shield::kNone;
   Departure departure = Departure::kStaying;
+
+  bool blamed() const { return share.fault != Fault::kNone; }
+  bool leaks() const { return share.fault == Fault::kLeaks; }
 };
 
 struct Shortage {
   sdk::Level level = sdk::Level::kHard;
   // Victims are killed on the node, so no budget can refuse them.
   bool local_kill = false;
+  Bytes left;
   // Headroom is under the critical mark itself, not only falling fast.
   bool under_critical = false;
-  // Down to the mark, before any credit; and how much more is wanted.
+  // And it is still falling, so that the kernel is about to kill.
+  bool running_out = false;
+  // What leakers must free, and what other pods must: they do not go for a shortage that will pass.
   Bytes deficit;
+  Bytes lasting_deficit;
+  // How much more is wanted than either.
   Bytes minimum_reclaim;
-  // The grower is no pod that we know.
-  bool outside_grower = false;
-  // How many more pods other than the grower may go: at all, and before it.
+  // Most of the blame lies outside the pods.
+  bool outside_cause = false;
+  // How many more pods that are not to blame may go: at all, and while a leaker could.
   int allowance = 0;
-  int allowance_before_grower = 0;
-  // What the fall would take back in a moment.
-  Bytes trifle;
+  int allowance_before_leaker = 0;
 };
 
 enum class Standing {
   kCandidate,
   kLeaving,
-  kCredited,
+  kFreeing,
   kOverdue,
   kProtected,
   kShielded,
@@ -85,11 +94,14 @@ const char* Describe(Standing standing);
 // Those that may go, in their order, then the rest by usage.
 std::vector<const Consumer*> Rank(const std::vector<Consumer>& consumers, const Shortage& shortage);
 
+// The blamed pod with the largest share, or null.
+const Consumer* MostBlamed(const std::vector<Consumer>& consumers);
+
 struct Plan {
-  enum class Restraint { kNone, kGrowerCannotGo, kCannotCover, kLimitReached, kUnreadable };
+  enum class Restraint { kNone, kCauseCannotGo, kCannotCover, kLimitReached, kUnreadable };
 
   std::vector<const Consumer*> victims;
-  // Why the deficit is left uncovered, or the grower left alone.
+  // Why the deficit is left uncovered.
   Restraint restraint = Restraint::kNone;
 };
 

@@ -33,12 +33,13 @@ struct Stat {
 
 absl::StatusOr<Stat> ParseStat(absl::string_view text, bool v2) {
   std::optional<int64_t> active, inactive, refaults, anon, file, shared, own, droppable_slab, slab,
-      kernel, sockets, huge;
+      kernel, sockets, huge, swap_ins;
   // On v1 the plain keys leave out the cgroup's children.
   SPILLWAY_RETURN_IF_ERROR(ParseKeyed(
       text, {{v2 ? "active_file" : "total_active_file", &active},
              {v2 ? "inactive_file" : "total_inactive_file", &inactive},
              {v2 ? "workingset_refault_file" : "total_workingset_refault_file", &refaults},
+             {v2 ? "workingset_refault_anon" : "total_workingset_refault_anon", &swap_ins},
              {v2 ? "anon" : "total_rss", &anon},
              {v2 ? "file" : "total_cache", &file},
              {v2 ? "shmem" : "total_shmem", &shared},
@@ -53,7 +54,7 @@ absl::StatusOr<Stat> ParseStat(absl::string_view text, bool v2) {
                .huge = Bytes(huge.value_or(0)),
                .shared = Bytes(shared.value_or(0)),
                .own_anonymous = Bytes(own.value_or(0)),
-               .refaults = refaults.value_or(0)};
+               .refaults = refaults.value_or(0) + swap_ins.value_or(0)};
   if (anon && file) {
     stat.total =
         Bytes(*anon + *file + kernel.value_or(slab.value_or(0)) + sockets.value_or(0)) + stat.huge;
@@ -132,13 +133,13 @@ absl::StatusOr<Reader::Shown> Reader::ReadShown(const std::string& cgroup, Acces
   const size_t fingerprint = std::hash<std::string>()(text_);
   absl::StatusOr<Stat> stat = ParseStat(text_, v2);
   if (!stat.ok()) return InFile(cgroup + "/memory.stat", stat.status());
+  Bytes kernel;
   if (!v2) {
-    // v1 does not say how much of the kernel's share is dentry and inode cache. In doubt, all is.
-    const auto kernel = Amount(cgroup, "memory.kmem.usage_in_bytes", access);
-    if (kernel.ok() && *kernel <= before) {
-      stat->droppable += *kernel;
-      if (stat->total) *stat->total += *kernel;
-    }
+    const auto read = Amount(cgroup, "memory.kmem.usage_in_bytes", access);
+    // It is read later than the charge, and may be growing.
+    if (read.ok() && *read <= before + kSlack) kernel = std::min(*read, before);
+    stat->droppable += kernel;
+    if (stat->total) *stat->total += kernel;
   }
   SPILLWAY_ASSIGN_OR_RETURN(const Bytes after, Charged(cgroup));
 
@@ -153,7 +154,7 @@ absl::StatusOr<Reader::Shown> Reader::ReadShown(const std::string& cgroup, Acces
     return Damaged(cgroup + "/memory.stat", "more cache than the cgroup holds");
   }
   const Bytes usage = std::max(Bytes(), charged - stat->droppable);
-  return Shown{{charged, usage, std::min(usage, stat->huge), stat->refaults, stat->shared},
+  return Shown{{charged, usage, std::min(usage, stat->huge), stat->refaults, stat->shared, kernel},
                stat->own_anonymous,
                adds_up,
                fingerprint};
@@ -174,17 +175,22 @@ absl::StatusOr<CgroupMemory> Reader::Memory(const std::string& cgroup, Care care
   return remembered_[cgroup] = shown.SummedFrom(parts);
 }
 
-// At its limit a cgroup's charge stands still whatever happens in it, so late statistics still add
-// up. They give themselves away by not changing though the limit has been hit.
-bool Reader::HitLimitUnseen(const std::string& cgroup, const Shown& shown) {
+int64_t Reader::LimitHits(const std::string& cgroup) {
   std::optional<int64_t> hits;
   if (!source_.mounts().v2) {
     hits = Amount(cgroup, "memory.failcnt", Access::kPolled).value_or(Bytes()).count();
   } else if (ReadCgroup(cgroup, "memory.events.local", Access::kPolled).ok()) {
     ParseKeyed(text_, {{"max", &hits}}).IgnoreError();
   }
-  if (shown.fingerprint != seen_.first) seen_ = {shown.fingerprint, hits.value_or(0)};
-  return hits.value_or(0) != seen_.second;
+  return hits.value_or(0);
+}
+
+// At its limit a cgroup's charge stands still whatever happens in it, so late statistics still add
+// up. They give themselves away by not changing though the limit has been hit.
+bool Reader::HitLimitUnseen(const std::string& cgroup, const Shown& shown) {
+  const int64_t hits = LimitHits(cgroup);
+  if (shown.fingerprint != seen_.first) seen_ = {shown.fingerprint, hits};
+  return hits != seen_.second;
 }
 
 // The pods below a cgroup. One is read only if its charge has moved, or it has `much_cache`.
@@ -225,7 +231,8 @@ absl::StatusOr<std::optional<Headroom>> Reader::CgroupHeadroom(const std::string
   } else if (!shown.adds_up) {
     parts = ReadParts(cgroup, std::nullopt);
   }
-  return Headroom{limit, std::max(Bytes(), limit - shown.SummedFrom(parts).usage)};
+  return Headroom{limit, std::max(Bytes(), limit - shown.SummedFrom(parts).usage),
+                  std::max(Bytes(), limit - shown.memory.charged), shown.memory.kernel};
 }
 
 }  // namespace spillway::kernel

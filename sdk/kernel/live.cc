@@ -56,18 +56,17 @@ class Live final : public Source {
   }
 
   absl::Status Poll(const std::string& path, std::string& text) override {
-    auto found = open_.find(path);
-    if (found == open_.end()) {
-      Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-      if (!fd) return ErrnoStatus(path);
-      if (!MakeRoom()) return ReadAll(fd, path, kLargestPolled, text);
-      found = open_.emplace(path, Kept{std::move(fd)}).first;
+    if (const auto found = open_.find(path); found != open_.end()) {
+      found->second.used = true;
+      if (ReadAll(found->second.fd, path, kLargestPolled, text).ok()) return absl::OkStatus();
+      // A cgroup that was removed and made again needs a new descriptor.
+      open_.erase(found);
     }
-    found->second.used = true;
-    const absl::Status status = ReadAll(found->second.fd, path, kLargestPolled, text);
-    // A cgroup that was removed and made again needs a new descriptor.
-    if (!status.ok()) open_.erase(found);
-    return status;
+    Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!fd) return ErrnoStatus(path);
+    SPILLWAY_RETURN_IF_ERROR(ReadAll(fd, path, kLargestPolled, text));
+    if (MakeRoom()) open_.emplace(path, Kept{std::move(fd), true});
+    return absl::OkStatus();
   }
 
   absl::Status ReadCgroup(const std::string& cgroup, const std::string& file,

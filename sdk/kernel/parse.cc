@@ -96,7 +96,8 @@ absl::StatusOr<Bytes> ParseAmount(string_view text) {
 }
 
 absl::StatusOr<Meminfo> ParseMeminfo(string_view text) {
-  std::optional<int64_t> total, free, available, active, inactive, huge, pages, page_size;
+  std::optional<int64_t> total, free, available, active, inactive, huge, pages, page_size,
+      swap_total, swap_free, kernel_cache, all_active, all_inactive, unevictable;
   SPILLWAY_RETURN_IF_ERROR(ParseKeyed(text, {{"MemTotal", &total},
                                              {"MemFree", &free},
                                              {"MemAvailable", &available},
@@ -104,7 +105,13 @@ absl::StatusOr<Meminfo> ParseMeminfo(string_view text) {
                                              {"Inactive(file)", &inactive},
                                              {"Hugetlb", &huge},
                                              {"HugePages_Total", &pages},
-                                             {"Hugepagesize", &page_size}}));
+                                             {"Hugepagesize", &page_size},
+                                             {"SwapTotal", &swap_total},
+                                             {"SwapFree", &swap_free},
+                                             {"SReclaimable", &kernel_cache},
+                                             {"Active", &all_active},
+                                             {"Inactive", &all_inactive},
+                                             {"Unevictable", &unevictable}}));
   if (!total || !free) return absl::DataLossError("no MemTotal or MemFree");
   if (*total == 0) return Absurd("MemTotal");
   if (*free > *total) return Absurd("MemFree");
@@ -121,7 +128,33 @@ absl::StatusOr<Meminfo> ParseMeminfo(string_view text) {
     return Absurd("huge pages");
   }
   info.huge = huge ? Bytes(*huge) : info.huge_page_size * info.huge_pages;
+  if (swap_free > swap_total) return Absurd("SwapFree");
+  if (kernel_cache > total) return Absurd("SReclaimable");
+  info.swap_total = Bytes(swap_total.value_or(0));
+  info.swap_free = Bytes(swap_free.value_or(0));
+  info.kernel_cache = Bytes(kernel_cache.value_or(0));
+  if (kernel_cache && all_active && all_inactive && unevictable) {
+    info.kernel_held = std::max(Bytes(), Bytes(*total - *free - *all_active - *all_inactive -
+                                               *unevictable - *kernel_cache) -
+                                             info.huge);
+  }
   return info;
+}
+
+absl::StatusOr<Bytes> ParseFreeZram(string_view text) {
+  SPILLWAY_RETURN_IF_ERROR(CheckWhole(text));
+  Bytes free;
+  for (string_view line : absl::StrSplit(text, '\n')) {
+    if (!absl::StrContains(Word(line), "/zram")) continue;
+    Word(line);  // The column that gives the type.
+    int64_t size = 0, used = 0;
+    if (!Number(Word(line), &size) || !Number(Word(line), &used) || used > size) {
+      return Absurd("size of zram");
+    }
+    free += KiB(size - used);
+    if (free > kMaxPlausibleBytes) return Absurd("size of zram");
+  }
+  return free;
 }
 
 absl::StatusOr<Bytes> ParseShrinkableArc(string_view text) {
@@ -141,13 +174,21 @@ absl::StatusOr<std::map<int, Zones>> ParseZoneinfo(string_view text) {
   SPILLWAY_RETURN_IF_ERROR(CheckWhole(text));
   std::map<int, Zones> nodes;
   Zone zone;
+  // A zone's lists come after its protection, which ends all else that we read of it.
+  Zones* last = nullptr;
   for (string_view line : absl::StrSplit(text, '\n')) {
     const string_view key = Word(line);
     if (key == "Node") {
       if (zone.node >= 0) return absl::DataLossError("a zone is incomplete");
       if (!absl::SimpleAtoi(absl::StripSuffix(Word(line), ","), &zone.node)) return Absurd("node");
     } else if (key == "protection:") {
-      SPILLWAY_RETURN_IF_ERROR(AddZone(std::exchange(zone, {}), line, nodes));
+      SPILLWAY_RETURN_IF_ERROR(AddZone(zone, line, nodes));
+      last = &nodes[std::exchange(zone, {}).node];
+    } else if (key == "count:" && last) {
+      int64_t pages = 0;
+      if (!Number(Word(line), &pages) || (last->per_cpu += pages) > last->managed) {
+        return Absurd("per-CPU list");
+      }
     } else if (int64_t* field = key == "pages" && Word(line) == "free" ? &zone.free
                                 : key == "low"                         ? &zone.low
                                 : key == "high"                        ? &zone.high

@@ -40,6 +40,13 @@ struct Meminfo {
   Bytes huge;
   int64_t huge_pages = 0;
   Bytes huge_page_size;
+  Bytes swap_total;
+  Bytes swap_free;
+  // Dentries, inodes and other kernel memory that reclaim can take.
+  Bytes kernel_cache;
+  // What is neither free, nor processes' pages, nor cache: pipe and socket buffers, page tables and
+  // the like. Zero if the file does not say enough.
+  Bytes kernel_held;
 };
 absl::StatusOr<Meminfo> ParseMeminfo(absl::string_view text);
 
@@ -52,8 +59,13 @@ struct Zones {
   // What the kernel keeps from user processes: high watermarks and low-memory protection.
   int64_t reserved = 0;
   int below_low_watermark = 0;
+  // Free, but on the CPUs' own lists, which MemFree and MemAvailable leave out.
+  int64_t per_cpu = 0;
 };
 absl::StatusOr<std::map<int, Zones>> ParseZoneinfo(absl::string_view text);
+
+// The part of the free swap, by /proc/swaps, that is itself memory.
+absl::StatusOr<Bytes> ParseFreeZram(absl::string_view text);
 
 // Shares of the last 10 s, in percent, for which some or all tasks waited for memory.
 struct Pressure {

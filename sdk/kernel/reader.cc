@@ -52,7 +52,8 @@ absl::StatusOr<Headroom> Reader::NodeHeadroom() {
   const auto arc = Parsed("/proc/spl/kstat/zfs/arcstats", Access::kPolled, ParseShrinkableArc);
   if (!arc.ok() && !absl::IsNotFound(arc.status())) return arc.status();
   const Bytes capacity = info.total - info.huge;
-  return Headroom{capacity, std::min(capacity, *info.available + arc.value_or(Bytes()))};
+  return Headroom{capacity, std::min(capacity, *info.available + arc.value_or(Bytes())),
+                  std::min(info.free, *info.available)};
 }
 
 absl::StatusOr<Headroom> Reader::NumaHeadroom(NodeSet nodes) {
@@ -68,7 +69,8 @@ absl::StatusOr<Headroom> Reader::NumaHeadroom(NodeSet nodes) {
     if (huge > info.total.real()) return Damaged(NumaMeminfoPath(node), "implausible huge pages");
     if (reserved >= info.total) return Damaged("/proc/zoneinfo", "implausible watermarks");
     sum.capacity += info.total - Bytes(static_cast<int64_t>(huge));
-    sum.left += std::max(Bytes(), info.free + *info.file - reserved);
+    sum.left += std::max(Bytes(), info.free + *info.file + info.kernel_cache - reserved);
+    sum.free += std::max(Bytes(), info.free - reserved);
   }
   return sum;
 }
@@ -84,6 +86,19 @@ absl::StatusOr<std::map<int, Zones>> Reader::ReadZones() {
   if (exponent < 11.5 || exponent > 16.5) return Damaged("/proc/zoneinfo", "implausible page size");
   page_size_ = Bytes(int64_t{1} << std::lround(exponent));
   return zones_ = std::move(zones);
+}
+
+Bytes Reader::PerCpuFree(NodeSet nodes) const {
+  Bytes sum;
+  for (const auto& [node, zones] : zones_) {
+    if (node < 64 && (nodes >> node & 1)) sum += page_size_ * zones.per_cpu;
+  }
+  return sum;
+}
+
+absl::StatusOr<Bytes> Reader::FreeZram() {
+  const auto free = Parsed("/proc/swaps", Access::kOnce, ParseFreeZram);
+  return absl::IsNotFound(free.status()) ? Bytes() : free;
 }
 
 absl::StatusOr<Bytes> Reader::NumaUsage(const std::string& cgroup, NodeSet nodes) {

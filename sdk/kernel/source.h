@@ -21,7 +21,7 @@ class Source {
   // Where the node's `path` is for this process.
   std::string Locate(const std::string& path) const { return root_ + path; }
 
-  absl::Status Read(const std::string& path, std::string& text) const;
+  virtual absl::Status Read(const std::string& path, std::string& text) const;
   // The same, for a file that is read many times a second.
   virtual absl::Status Poll(const std::string& path, std::string& text) = 0;
   // memory.stat, or a one-line file of the memory controller.
@@ -30,9 +30,9 @@ class Source {
   // The memory cgroups down to `depth` levels below the root, sorted.
   virtual std::vector<std::string> Walk(int depth) = 0;
 
-  bool HasCgroup(const std::string& cgroup) const;
+  virtual bool HasCgroup(const std::string& cgroup) const;
   // The names of the memory cgroups directly below one.
-  std::vector<std::string> Children(const std::string& cgroup) const;
+  virtual std::vector<std::string> Children(const std::string& cgroup) const;
 
  protected:
   std::string root_;

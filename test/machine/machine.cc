@@ -45,7 +45,7 @@ Pod MakePod(const PodState& state) {
   if (!state.owner.empty()) {
     auto& owner = *metadata.add_ownerreferences();
     owner.set_kind(state.owner);
-    owner.set_name(state.name + "-owner");
+    owner.set_name(state.workload.empty() ? state.name + "-owner" : state.workload);
     owner.set_controller(true);
   }
   pod.mutable_spec()->set_nodename("node1");
@@ -78,8 +78,8 @@ void Machine::Remove(const std::string& name) {
 }
 
 Bytes Machine::Available() const {
-  Bytes left = total - huge - service - zfs_arc;
-  for (const PodState& pod : pods) left -= pod.anon + pod.shmem;
+  Bytes left = total - huge - service - zfs_arc - per_cpu;
+  for (const PodState& pod : pods) left -= pod.anon + pod.shmem + pod.kernel;
   return std::max(left, KiB(4));
 }
 
@@ -103,21 +103,34 @@ void Machine::Damage(const std::string& path, const std::optional<std::string>& 
 void Machine::PutCgroup(const std::string& cgroup, const PodState& state, bool leaf) {
   const std::string folder = MemoryMount() + cgroup;
   const std::string prefix = v2 ? "" : "total_";
+  const Bytes kernel = state.kernel + state.kernel_cache;
   Put(folder + (v2 ? "/memory.current" : "/memory.usage_in_bytes"),
-      absl::StrCat((state.anon + state.cache + state.shmem).count(), "\n"));
+      absl::StrCat((state.anon + state.cache + state.shmem + kernel).count(), "\n"));
+  if (!v2) Put(folder + "/memory.kmem.usage_in_bytes", absl::StrCat(kernel.count(), "\n"));
+  if (v2) Put(folder + "/memory.min", absl::StrCat(state.memory_min.count(), "\n"));
+  if (swap > Bytes() && v2) {
+    Put(folder + "/memory.swap.max", state.may_swap ? "max\n" : "0\n");
+    Put(folder + "/memory.swap.current", absl::StrCat(state.swapped.count(), "\n"));
+  } else if (swap > Bytes()) {
+    Put(folder + "/memory.swappiness", state.may_swap ? "60\n" : "0\n");
+  }
   Put(folder + (v2 ? "/memory.max" : "/memory.limit_in_bytes"),
       state.limit ? absl::StrCat(state.limit->count(), "\n")
       : v2        ? "max\n"
                   : "9223372036854771712\n");
   if (late_statistics && !leaf) return;
   Put(folder + "/memory.stat",
-      absl::StrCat(v2 ? "" : "inactive_file 0\nactive_file 0\n",
-                   Line(v2 ? "anon" : "total_rss", state.anon.count()),
-                   Line(v2 ? "file" : "total_cache", (state.cache + state.shmem).count()),
-                   Line(prefix + "shmem", state.shmem.count()), Line(prefix + "swap", swap.count()),
-                   Line(prefix + "workingset_refault_file", state.refaults),
-                   Line(prefix + "inactive_file", state.cache.count() / 4),
-                   Line(prefix + "active_file", state.cache.count() / 4 * 3)));
+      absl::StrCat(
+          v2 ? "" : "inactive_file 0\nactive_file 0\n",
+          Line(v2 ? "anon" : "total_rss", state.anon.count()),
+          Line(v2 ? "file" : "total_cache", (state.cache + state.shmem).count()),
+          Line(prefix + "shmem", state.shmem.count()), Line(prefix + "swap", state.swapped.count()),
+          v2 ? Line("kernel", kernel.count()) + Line("slab_reclaimable", state.kernel_cache.count())
+             : "",
+          Line(prefix + "inactive_anon", (state.anon + state.shmem).count()),
+          Line(prefix + "workingset_refault_file", state.refaults),
+          Line(prefix + "inactive_file", state.cache.count() / 4),
+          Line(prefix + "active_file", state.cache.count() / 4 * 3)));
   if (numa.empty()) return;
   const int64_t amount = state.anon.count() / (v2 ? 1 : page.count());
   const int home = state.numa_node.value_or(0);
@@ -140,11 +153,11 @@ void Machine::PutNuma() {
         absl::StrCat(Kb(node + "MemTotal", nodes[i].total), Kb(node + "MemFree", nodes[i].free),
                      Kb(node + "Active(file)", {}), Kb(node + "Inactive(file)", nodes[i].file)));
     const auto pages = [&](Bytes bytes) { return bytes.count() / page.count(); };
-    absl::StrAppend(&zones, "Node ", i, ", zone   Normal\n",
-                    Line("  pages free", pages(nodes[i].free)), Line("        low", pages(MiB(48))),
-                    Line("        high", pages(MiB(64))),
-                    Line("        managed", pages(nodes[i].total)),
-                    "        protection: (0, 0)\n              high:  9\n");
+    absl::StrAppend(
+        &zones, "Node ", i, ", zone   Normal\n", Line("  pages free", pages(nodes[i].free)),
+        Line("        low", pages(MiB(48))), Line("        high", pages(MiB(64))),
+        Line("        managed", pages(nodes[i].total)), "        protection: (0, 0)\n",
+        Line("              count:", i == 0 ? pages(per_cpu) : 0), "              high:  9\n");
   }
   Put("/proc/zoneinfo", zones);
   Put("/sys/devices/system/node/has_memory", numa.empty() ? "0\n" : "0-1\n");
@@ -156,7 +169,7 @@ void Machine::Write() {
          : "30 29 0:26 / /sys/fs/cgroup/memory rw - cgroup cgroup rw,memory\n"
            "31 29 0:27 / /sys/fs/cgroup/cpuset rw - cgroup cgroup rw,cpuset\n"
            "32 29 0:28 / /sys/fs/cgroup/unified rw - cgroup2 cgroup2 rw\n");
-  PodState all = {.limit = pods_limit};
+  PodState all = {.limit = pods_limit, .may_swap = true};
   for (const PodState& pod : pods) {
     PutCgroup(CgroupOf(pod.name), pod, !containers);
     if (containers) PutCgroup(CgroupOf(pod.name) + "/id" + pod.name, pod, true);
@@ -164,15 +177,30 @@ void Machine::Write() {
     all.cache += pod.cache;
     all.shmem += pod.shmem;
     all.refaults += pod.refaults;
+    all.kernel += pod.kernel;
+    all.kernel_cache += pod.kernel_cache;
+    all.memory_min += pod.memory_min;
+    all.swapped += pod.swapped;
   }
   const std::string pods_root = systemd ? "/kubepods.slice" : "/kubepods";
   PutCgroup(pods_root, all, false);
+  if (all.memory_min > Bytes()) {
+    const std::string first = CgroupOf(pods.front().name);
+    Put(MemoryMount() + first.substr(0, first.rfind('/')) + "/memory.min", "max\n");
+  }
+  if (swap > Bytes()) {
+    Put("/proc/sys/vm/swappiness", "60\n");
+    Put("/proc/swaps", absl::StrCat("Filename Type Size Used Priority\n",
+                                    swap_is_zram ? "/dev/zram0" : "/dev/sda2", " partition ",
+                                    swap.count() / 1024, " ", all.swapped.count() / 1024, " -2\n"));
+  }
   Put(MemoryMount() + pods_root + (v2 ? "/memory.events.local" : "/memory.failcnt"),
       absl::StrCat(v2 ? "max " : "", pods_limit_hits, "\n"));
   PutCgroup("/system.slice/service.service", {.anon = service}, true);
   Put("/proc/vmstat",
       absl::StrCat(Line("workingset_refault_file", all.refaults),
-                   Line("pgsteal_kswapd", kswapd_pages), Line("oom_kill", oom_kills)));
+                   Line("pgsteal_kswapd", kswapd_pages), Line("allocstall_normal", direct_reclaims),
+                   Line("oom_kill", oom_kills)));
   Put("/proc/pressure/memory", Psi(stalled_percent));
   Put("/proc/sys/vm/watermark_scale_factor", "10\n");
   if (zfs_arc > Bytes()) {
@@ -181,10 +209,16 @@ void Machine::Write() {
                      zfs_arc.count(), "\n"));
   }
   PutNuma();
+  const Bytes kernel_cache = all.kernel_cache + other_kernel_cache;
+  const Bytes free_now =
+      free.value_or(std::max(KiB(4), Available() - all.cache - kernel_cache - MiB(1)));
   Put("/proc/meminfo",
-      absl::StrCat(Kb("MemTotal", total), Kb("MemFree", free.value_or(Available())),
-                   Kb("MemAvailable", Available()), Kb("SwapTotal", swap), Kb("SwapFree", swap),
-                   Kb("Hugetlb", huge)));
+      absl::StrCat(
+          Kb("MemTotal", total), Kb("MemFree", free_now), Kb("MemAvailable", Available()),
+          Kb("SwapTotal", swap), Kb("SwapFree", swap - all.swapped),
+          Kb("Active", all.anon + all.shmem + service),
+          Kb("Inactive", std::max(Bytes(), Available() - free_now - kernel_cache - MiB(1))),
+          Kb("Unevictable", {}), Kb("SReclaimable", kernel_cache), Kb("Hugetlb", huge)));
 }
 
 std::vector<PodPtr> Machine::Pods() const {

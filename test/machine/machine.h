@@ -30,6 +30,15 @@ struct PodState {
   std::map<std::string, std::string> labels;
   // Other than memory.
   std::map<std::string, std::string> requests;
+  // Its controller's name; by default one of its own.
+  std::string workload;
+  // Kernel memory: what it holds, and dentries and inodes.
+  Bytes kernel;
+  Bytes kernel_cache;
+  Bytes memory_min;
+  // `swapped` is no part of `anon`.
+  bool may_swap = false;
+  Bytes swapped;
 };
 
 // Its UID is "uid-" and its name.
@@ -49,10 +58,15 @@ class Machine {
   Bytes total = GiB(16);
   Bytes huge;
   Bytes swap;
+  bool swap_is_zram = false;
+  // Free, on the CPUs' own lists.
+  Bytes per_cpu;
   // Held by system.slice/service.service.
   Bytes service;
   Bytes zfs_arc;
-  // By default, all that is available.
+  // Dentries and inodes that are no pod's.
+  Bytes other_kernel_cache;
+  // By default, all that is available and is no cache.
   std::optional<Bytes> free;
   std::optional<Bytes> pods_limit;
   int64_t pods_limit_hits = 0;
@@ -62,6 +76,8 @@ class Machine {
   bool late_statistics = false;
   double stalled_percent = 0;
   int64_t kswapd_pages = 0;
+  // Allocations that had to reclaim.
+  int64_t direct_reclaims = 0;
   int64_t oom_kills = 0;
   std::vector<NumaState> numa;
   std::deque<PodState> pods;

@@ -1,7 +1,7 @@
+#include "test/agent/eviction/headroom.h"
+
 #include <absl/algorithm/container.h>
 #include <absl/strings/str_cat.h>
-
-#include "test/agent/eviction/simulation.h"
 
 namespace spillway::eviction {
 namespace {
@@ -13,23 +13,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-class Headroom : public Simulation {
- protected:
-  Headroom() { config = ConfigOf("{memory: {hard: 1Gi}}"); }
-
-  void AddSmallPods(int count, Bytes each) {
-    for (int i = 0; i < count; ++i) machine.Add({absl::StrCat("small", i), each});
-  }
-  // Leaks 10 MiB a step, 40 MiB/s, until `floor` is left or the leaker has gone.
-  void Leak(const std::string& pod, Bytes floor, absl::Duration duration = Seconds(60)) {
-    Run(duration, [&] {
-      if (machine.Available() <= floor || (!pod.empty() && !machine.Has(pod))) return;
-      (pod.empty() ? machine.service : machine[pod].anon) += MiB(10);
-    });
-  }
-};
-
-TEST_F(Headroom, E1_CleanCacheIsNoPressure) {
+TEST_F(Headroom, CleanCacheIsNoPressure) {
   config = ConfigOf("{}");
   machine.Add({.name = "reader", .anon = GiB(4), .cache = MiB(11800)});
   machine.free = MiB(10);
@@ -40,7 +24,7 @@ TEST_F(Headroom, E1_CleanCacheIsNoPressure) {
   EXPECT_THAT(taints_ever, IsEmpty());
 }
 
-TEST_F(Headroom, E2_HugePagesAreNoHeadroom) {
+TEST_F(Headroom, HugePagesAreNoHeadroom) {
   machine.total = GiB(64);
   machine.huge = GiB(32);
   machine.Add({"a", GiB(16)});
@@ -125,18 +109,18 @@ TEST_F(Headroom, OtherLeakersAreStoppedUnderCriticalWhileTheFirstVictimIsStillEx
 class EachTree : public Headroom, public testing::WithParamInterface<int> {};
 INSTANTIATE_TEST_SUITE_P(VersionsAndDrivers, EachTree, testing::Range(0, 4));
 
-TEST_P(EachTree, E3_GivesTheSameFigureAndTheSameVictim) {
+TEST_P(EachTree, GivesTheSameFigureAndTheSameVictim) {
   machine.v2 = GetParam() & 1;
   machine.systemd = GetParam() & 2;
   machine.pods_limit = GiB(8);
   machine.Add({.name = "cached", .anon = GiB(3), .request = GiB(2), .cache = MiB(600)});
   machine.Add({.name = "greedy", .anon = MiB(4400), .request = GiB(1)});
-  Run(Seconds(2));
+  Run(Seconds(4));
   EXPECT_THAT(evicted, ElementsAre("greedy"));
   EXPECT_EQ(rulings.at(0).charge.evidence->scopes[0].headroom, MiB(720));
 }
 
-TEST_F(Headroom, E4_APodThrashingAtItsOwnLimitEvictsNobodyUntilTheNodeIsFull) {
+TEST_F(Headroom, APodThrashingAtItsOwnLimitEvictsNobodyUntilTheNodeIsFull) {
   config = ConfigOf("{}");
   machine.Add({.name = "thrasher",
                .anon = MiB(900),
@@ -173,7 +157,7 @@ TEST_F(Headroom, ASustainedStallNearTheSoftMarkCountsAsSoft) {
   EXPECT_EQ(requests[0].urgency, sdk::Urgency::kSoft);
 }
 
-TEST_F(Headroom, E7_ALongGraceIsShortened) {
+TEST_F(Headroom, ALongGraceIsShortened) {
   machine.Add({.name = "a", .anon = GiB(2), .terminating_grace = 3600});
   machine.Add({"b", GiB(3)});
   machine.LeaveAvailable(MiB(900));
@@ -183,30 +167,30 @@ TEST_F(Headroom, E7_ALongGraceIsShortened) {
   EXPECT_EQ(requests.at(0).grace, Seconds(1));
 }
 
-TEST_F(Headroom, E8_MemoryOnItsWayBackIsCredited) {
+TEST_F(Headroom, MemoryOnItsWayBackIsCredited) {
   config = ConfigOf("{memory: {hard: 2Gi}}");
   machine.Add({"a", GiB(8)});
   machine.Add({"b", MiB(20)});
   machine.LeaveAvailable(GiB(1));
   victims_leave = false;
-  Run(Seconds(1));
+  Run(Seconds(4));
   Run(Seconds(10), [&] { machine["a"].anon -= MiB(200); });
   EXPECT_THAT(evicted, ElementsAre("a"));
 }
 
-TEST_F(Headroom, E8_AVictimThatReleasesNothingIsFollowedByAnother) {
+TEST_F(Headroom, AVictimThatReleasesNothingIsFollowedByAnother) {
   machine.Add({"a", GiB(8)});
   machine.Add({"b", GiB(1)});
   machine.LeaveAvailable(MiB(500));
   victims_leave = false;
-  Run(Seconds(15));
+  Run(Seconds(18));
   EXPECT_THAT(evicted, ElementsAre("a"));
   Run(Seconds(3));
   EXPECT_THAT(evicted, ElementsAre("a", "b"));
   EXPECT_TRUE(HasNotice("EvictExceededGracePeriod"));
 }
 
-TEST_F(Headroom, E9_TakesJustEnoughForTheMinimumReclaim) {
+TEST_F(Headroom, TakesJustEnoughForTheMinimumReclaim) {
   config = ConfigOf("{memory: {hard: 1024Mi, minimumReclaim: 200Mi}}");
   AddSmallPods(10, MiB(50));
   machine.LeaveAvailable(MiB(1020));
@@ -214,7 +198,7 @@ TEST_F(Headroom, E9_TakesJustEnoughForTheMinimumReclaim) {
   EXPECT_EQ(evicted.size(), 5);
 }
 
-TEST_F(Headroom, E10_ANumaVictimIsConfinedToTheStarvedNode) {
+TEST_F(Headroom, ANumaVictimIsConfinedToTheStarvedNode) {
   config = ConfigOf("{}");
   machine.total = GiB(32);
   machine.numa = {{GiB(16), MiB(500)}, {GiB(16), GiB(7)}};
@@ -225,7 +209,7 @@ TEST_F(Headroom, E10_ANumaVictimIsConfinedToTheStarvedNode) {
   EXPECT_THAT(evicted, ElementsAre("b"));
 }
 
-TEST_F(Headroom, E14_ZfsArcIsHeadroomAndSharedMemoryIsUsage) {
+TEST_F(Headroom, ZfsArcIsHeadroomAndSharedMemoryIsUsage) {
   config = ConfigOf("{}");
   machine.zfs_arc = GiB(8);
   machine.Add(
@@ -238,7 +222,7 @@ TEST_F(Headroom, E14_ZfsArcIsHeadroomAndSharedMemoryIsUsage) {
   EXPECT_EQ(report.scopes[0].ranking.at(0).usage, GiB(5));
 }
 
-TEST_F(Headroom, E15_ADaemonSetsPodGoesOnlyWhenItLeaks) {
+TEST_F(Headroom, ADaemonSetsPodGoesOnlyWhenItLeaks) {
   config = ConfigOf("{}");
   machine.pods_limit = MiB(15000);
   for (const char* name : {"a", "b", "c"}) machine.Add({name, MiB(4900), MiB(4900)});
@@ -250,7 +234,7 @@ TEST_F(Headroom, E15_ADaemonSetsPodGoesOnlyWhenItLeaks) {
   EXPECT_THAT(evicted, ElementsAre("shipper"));
 }
 
-TEST_F(Headroom, E16_NobodyDiesAboveCriticalForASystemService) {
+TEST_F(Headroom, NobodyDiesAboveCriticalForASystemService) {
   AddSmallPods(20, MiB(50));
   machine.LeaveAvailable(MiB(2500));
   Leak("", MiB(300));
@@ -260,7 +244,7 @@ TEST_F(Headroom, E16_NobodyDiesAboveCriticalForASystemService) {
   EXPECT_EQ(killed.size(), 1);
 }
 
-TEST_F(Headroom, E16_OnlyReclaimedPodsDieAboveCriticalForACriticalPod) {
+TEST_F(Headroom, OnlyReclaimedPodsDieAboveCriticalForACriticalPod) {
   AddSmallPods(20, MiB(50));
   machine["small7"].reclaimed = true;
   machine.Add({.name = "dns", .anon = MiB(50), .priority = 2'000'000'000});
@@ -270,14 +254,21 @@ TEST_F(Headroom, E16_OnlyReclaimedPodsDieAboveCriticalForACriticalPod) {
   EXPECT_THAT(warnings, Contains(HasSubstr("pod default/dns")));
 }
 
-TEST_F(Headroom, E16_AHighPriorityGrowerGoesAfterAtMostBurstOthers) {
+TEST_F(Headroom, ALeakerGoesFirstWhateverItsPriority) {
   AddSmallPods(20, MiB(50));
   machine.Add({.name = "vip", .anon = MiB(50), .priority = 1'000'000});
   machine.LeaveAvailable(MiB(2500));
   Leak("vip", MiB(300));
-  ASSERT_THAT(evicted, Contains("vip"));
-  EXPECT_EQ(evicted.back(), "vip");
-  EXPECT_LE(evicted.size(), 4);
+  EXPECT_THAT(evicted, ElementsAre("vip"));
+}
+
+TEST_F(Headroom, AtMostBurstReclaimedPodsGoBeforeALeaker) {
+  AddSmallPods(20, MiB(50));
+  for (test::PodState& pod : machine.pods) pod.reclaimed = true;
+  machine.Add({"leaker", MiB(50)});
+  machine.LeaveAvailable(MiB(2500));
+  Leak("leaker", MiB(300));
+  EXPECT_THAT(evicted, ElementsAre("small0", "small1", "small2", "leaker"));
 }
 
 TEST_F(Headroom, ATinyPodThatIsFirstInLineDoesNotGoForTheFirstMomentOfALeak) {
@@ -314,7 +305,7 @@ TEST_F(Headroom, ASlowLeakGoesBeforeALargerSteadyPod) {
   EXPECT_THAT(evicted, ElementsAre("slow"));
 }
 
-TEST_F(Headroom, AGrowerIsFoundHoweverLittleWasLeft) {
+TEST_F(Headroom, ALeakerIsFoundHoweverLittleWasLeft) {
   machine.Add({.name = "shipper", .anon = MiB(60), .owner = "DaemonSet"});
   machine.LeaveAvailable(MiB(100));
   Run(Seconds(5));
@@ -331,7 +322,7 @@ TEST_F(Headroom, ABurstThatStopsAboveHardIsNeverKilled) {
   EXPECT_THAT(requests, IsEmpty());
 }
 
-TEST_F(Headroom, ASkipAnnotationSavesAPodUnlessItIsTheGrowerAtCritical) {
+TEST_F(Headroom, ASkipAnnotationSavesAPodUnlessItLeaksAtCritical) {
   config = ConfigOf("{skipAnnotations: [keep], memory: {hard: 1Gi}}");
   machine.Add({.name = "kept", .anon = GiB(2), .annotations = {{"keep", ""}}});
   machine.Add({"bystander", GiB(2)});
@@ -407,7 +398,7 @@ TEST_F(Headroom, AtMostVictimLimitGoInTenMinutes) {
   EXPECT_EQ(evicted.size(), 8);
 }
 
-TEST_F(Headroom, WithTheBreakerOpenOnlyAGrowerGoes) {
+TEST_F(Headroom, WithTheBreakerOpenOnlyALeakerGoes) {
   view.growers_only = true;
   machine.Add({"steady", GiB(4)});
   machine.Add({"leaker", MiB(10)});

@@ -21,6 +21,14 @@ void Simulation::Run(absl::Duration duration, const std::function<void()>& each_
   }
 }
 
+void Simulation::RestartAgent(bool forget) {
+  if (forget) learned_.clear();
+  plugin_.reset();
+  arbiter_ = {};
+  asker_ = {};
+  last_round_ = absl::InfinitePast();
+}
+
 bool Simulation::HasNotice(const std::string& reason, const std::string& text) const {
   return std::any_of(notices.begin(), notices.end(), [&](const Notice& notice) {
     return notice.reason == reason && absl::StrContains(notice.message, text);
@@ -43,6 +51,7 @@ void Simulation::Round(Actions& actions) {
   asker_.Ask(*plugin_, offer, now, output.answer);
   for (const auto& condition : output.answer.conditions)
     conditions_.See(plugin_name, condition, now);
+  conditions_.EndOthers(plugin_name, output.answer.conditions, now);
   if (const auto made = plugin_->MakeReport(!output.answer.victims.empty())) {
     output.report = std::make_shared<sdk::Report>(report = *made);
     if (!report.warning.empty()) warnings.insert(report.warning);
@@ -55,6 +64,7 @@ void Simulation::Step() {
     source_ = machine.Open();
     taker_.emplace(*source_, CgroupNaming::kKubelet, "uid-agent");
     plugin_ = sdk::RegisteredBuiltins().at(plugin_name).create(*this);
+    if (!learned_.empty()) ASSERT_OK(plugin_->Recall(learned_));
   }
   Actions actions;
   arbiter_.Configure(config);
@@ -66,6 +76,7 @@ void Simulation::Step() {
   view = ViewFor(plugin_name, view, config);
   plugin_->Poll();
   if (woken_ || now - last_round_ >= config.period) Round(actions);
+  learned_ = plugin_->Learned(/*last=*/false).value_or(learned_);
 
   for (const Removal& removal : std::vector(actions.removals)) {
     requests.push_back(removal);

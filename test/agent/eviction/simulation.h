@@ -18,6 +18,8 @@ class Simulation : public testing::Test, private sdk::Host {
   void Run(
       absl::Duration duration, const std::function<void()>& each_step = [] {},
       absl::Duration step = absl::Milliseconds(250));
+  // The next step has a new agent, which has only what the last one wrote down.
+  void RestartAgent(bool forget = false);
   bool HasNotice(const std::string& reason, const std::string& text = "") const;
 
   test::Machine machine;
@@ -51,6 +53,7 @@ class Simulation : public testing::Test, private sdk::Host {
   const sdk::NodeView& View() override { return view; }
   kernel::Source& Kernel() override { return *source_; }
   Metrics& GetMetrics() override { return metrics; }
+  bool Live() override { return true; }
   void Wake() override { woken_ = true; }
 
   void Step();
@@ -62,6 +65,7 @@ class Simulation : public testing::Test, private sdk::Host {
   sdk::ThresholdAsker asker_;
   Arbiter arbiter_;
   ConditionLedger conditions_;
+  std::string learned_;
   bool woken_ = false;
   absl::Time last_round_ = absl::InfinitePast();
 };

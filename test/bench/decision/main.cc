@@ -1,5 +1,5 @@
 // One decision at the critical level, over 110 and 1,100 real cgroups, with nothing known
-// beforehand: reading every pod, finding the grower and choosing. The peer only reads their files.
+// beforehand: reading every pod, laying the blame and choosing. The peer only reads their files.
 #include <absl/strings/str_cat.h>
 
 #include <nlohmann/json.hpp>

@@ -62,8 +62,7 @@ absl::Status Play(const Scene& scene, int count) {
 }
 
 absl::Status Run(int count, const std::string& only) {
-  // Where no one leaker is the grower, every victim counts against the limit for ten minutes.
-  SPILLWAY_RETURN_IF_ERROR(e2e::Install("eviction: {memory: {victimLimit: 1000}}"));
+  SPILLWAY_RETURN_IF_ERROR(e2e::Install("eviction: {}"));
   for (const Scene& scene : kScenes) {
     if (only.empty() || absl::StrContains(only, scene.name))
       SPILLWAY_RETURN_IF_ERROR(Play(scene, count));

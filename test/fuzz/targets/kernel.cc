@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "agent/traffic/connections.h"
+#include "plugins/memory_pressure/blame.h"
+#include "plugins/memory_pressure/learned.h"
 #include "sdk/kernel/parse.h"
 #include "sdk/kernel/pod_cgroups.h"
 #include "sdk/kernel/reader.h"
@@ -25,6 +27,7 @@ void ExpectPlausible(const absl::StatusOr<Bytes>& amount) {
 const Target kKernelFile("kernel_file", [](const std::string& text) {
   ExpectPlausible(kernel::ParseAmount(text));
   ExpectPlausible(kernel::ParseShrinkableArc(text));
+  ExpectPlausible(kernel::ParseFreeZram(text));
   if (const auto info = kernel::ParseMeminfo(text); info.ok()) {
     ExpectPlausible(info->total);
     for (const Bytes part :
@@ -89,6 +92,16 @@ const Target kCapture("capture", [](const std::string& input) {
     ExpectWithin(memory->usage, memory->charged);
   }
   EXPECT_GE(reader.NumaUsage("/a", 1).value_or(Bytes()), Bytes());
+});
+
+const Target kLearned("learned", [](const std::string& text) {
+  auto knowledge = memory::KnowledgeFromText(text);
+  if (!knowledge.ok()) return;
+  EXPECT_OK(memory::KnowledgeFromText(ToText(*knowledge)));
+  for (auto& [key, pod] : knowledge->history.pods) {
+    pod.curve.Add(knowledge->history.until + absl::Seconds(1), GiB(1));
+    EXPECT_GE(memory::Blame({{&pod.curve}}, {.shortage = GiB(1)}).at(0).growth, Bytes());
+  }
 });
 
 const Target kSocketTable("socket_table", [](const std::string& text) {

@@ -57,71 +57,109 @@ std::vector<int> Chosen(const std::vector<Consumer>& consumers, const Shortage& 
   return indexes;
 }
 
-TEST(Victims, GoByReclaimedThenPriorityThenGrowthThenExcess) {
+TEST(Victims, GoByLeakThenReclaimedThenPriorityThenGrowthThenExcess) {
   const Bytes m = MiB(100);
   const std::vector<Consumer> pods = {
       {.usage = m, .held = m, .request = MiB(90), .priority = 1},
       {.usage = m, .held = m, .priority = 1},
-      {.usage = m, .held = m, .request = MiB(99), .grown = MiB(9), .priority = 1},
+      {.usage = m, .held = m, .request = MiB(99), .share = {.growth = MiB(9)}, .priority = 1},
       {.usage = m, .held = m, .request = MiB(99)},
-      {.usage = m, .held = m, .request = m, .priority = 9, .reclaimed = true}};
-  EXPECT_THAT(Chosen(pods, {.deficit = m * 5, .allowance = 10}),
-              testing::ElementsAre(4, 3, 2, 1, 0));
+      {.usage = m, .held = m, .request = m, .priority = 9, .reclaimed = true},
+      {.usage = m, .held = m, .share = {Fault::kLeaks}, .priority = 99}};
+  EXPECT_THAT(Chosen(pods, {.local_kill = true,
+                            .deficit = m * 6,
+                            .lasting_deficit = m * 6,
+                            .allowance = 10,
+                            .allowance_before_leaker = 10}),
+              testing::ElementsAre(5, 4, 3, 2, 1, 0));
 }
 
-TEST(VictimsProperty, NeverAPodWithinItsRequestAndNeverMoreThanTheDeficitNeeds) {
-  std::mt19937 random(2);
+struct Draw {
+  std::vector<Consumer> pods;
+  Shortage shortage;
+};
+
+Draw DrawScope(std::mt19937& random) {
   const auto chance = [&](int in) { return random() % in == 0; };
   const auto size = [&](int most) { return MiB(random() % most); };
+  Draw draw = {std::vector<Consumer>(1 + random() % 12)};
+  for (Consumer& pod : draw.pods) {
+    pod = {.usage = size(500),
+           .request = chance(3) ? Bytes() : size(500),
+           .share = {static_cast<Fault>(chance(4) ? random() % 3 : 0), size(3) * 50},
+           .too_fast = chance(2),
+           .priority = static_cast<int>(random() % 3),
+           .reclaimed = chance(5),
+           .daemon_set = chance(6),
+           .fit_for_soft = !chance(4),
+           .in_scope = !chance(10),
+           .measured = !chance(20),
+           .withheld = chance(8),
+           .shield = static_cast<sdk::Shield>(chance(4) ? random() % 3 : 0),
+           .departure = static_cast<Departure>(chance(4) ? random() % 4 : 0)};
+    pod.held = pod.usage;
+  }
+  const auto level = static_cast<Level>(1 + random() % 3);
+  const bool under_critical = level == Level::kCritical && chance(2);
+  const Bytes deficit = size(900) + MiB(1);
+  draw.shortage = {.level = level,
+                   .local_kill = level == Level::kCritical,
+                   .under_critical = under_critical,
+                   .running_out = under_critical && chance(2),
+                   .deficit = deficit,
+                   .lasting_deficit = deficit,
+                   .minimum_reclaim = size(2) * 100,
+                   .outside_cause = chance(4),
+                   .allowance = static_cast<int>(random() % 6),
+                   .allowance_before_leaker = static_cast<int>(random() % 4)};
+  return draw;
+}
+
+Bytes Freeing(const std::vector<Consumer>& pods) {
+  Bytes sum;
+  for (const Consumer& pod : pods) sum += pod.departure == Departure::kFreeing ? pod.held : Bytes();
+  return sum;
+}
+
+TEST(VictimsProperty, NeverAPodWithinItsRequestAndNoBystanderThatIsNotNeeded) {
+  std::mt19937 random(2);
   int victims = 0;
   for (int run = 0; run < 20000; ++run) {
-    std::vector<Consumer> pods(1 + random() % 12);
-    for (Consumer& pod : pods) {
-      pod = {.usage = size(500),
-             .request = chance(3) ? Bytes() : size(500),
-             .grown = size(3) * 50,
-             .priority = static_cast<int>(random() % 3),
-             .reclaimed = chance(5),
-             .daemon_set = chance(6),
-             .fit_for_soft = !chance(4),
-             .in_scope = !chance(10),
-             .measured = !chance(20),
-             .withheld = chance(8),
-             .shield = static_cast<sdk::Shield>(chance(4) ? random() % 3 : 0),
-             .departure = static_cast<Departure>(chance(4) ? random() % 4 : 0)};
-      pod.held = pod.usage;
-    }
-    pods[0].grower = chance(2);
-    const auto level = static_cast<Level>(1 + random() % 3);
-    const Shortage shortage = {level,
-                               level == Level::kCritical,
-                               level == Level::kCritical && chance(2),
-                               size(900),
-                               size(2) * 100,
-                               !pods[0].grower && chance(4),
-                               static_cast<int>(random() % 6),
-                               static_cast<int>(random() % 4)};
-
-    Bytes freed;
-    for (const Consumer& pod : pods)
-      freed += pod.departure == Departure::kCredited ? pod.held : Bytes();
+    const auto [pods, shortage] = DrawScope(random);
     const Plan plan = ChooseVictims(pods, shortage);
+    Bytes freed = Freeing(pods);
     for (const Consumer* victim : plan.victims) freed += victim->held;
     int bystanders = 0;
     for (const Consumer* victim : plan.victims) {
       ++victims;
-      bystanders += !victim->grower && victim->departure == Departure::kStaying;
+      bystanders += !victim->blamed() && victim->departure == Departure::kStaying;
       ASSERT_TRUE(victim->usage > victim->request || victim->reclaimed) << run;
       ASSERT_TRUE(victim->measured && victim->in_scope && victim->shield != sdk::Shield::kAlways)
           << run;
-      ASSERT_TRUE(victim->grower || !victim->daemon_set) << run;
-      ASSERT_TRUE(victim->grower || victim->shield == sdk::Shield::kNone || shortage.under_critical)
-          << run;
+      const bool last_resort = victim->daemon_set || victim->shield == sdk::Shield::kOwner;
+      ASSERT_TRUE(!last_resort || victim->blamed() || shortage.running_out) << run;
+      if (victim->leaks()) continue;
       ASSERT_LT(freed - victim->held, shortage.deficit + shortage.minimum_reclaim) << run;
     }
-    ASSERT_LE(bystanders, shortage.allowance) << run;
+    if (!shortage.running_out) ASSERT_LE(bystanders, shortage.allowance) << run;
   }
   EXPECT_GT(victims, 5000);
+}
+
+TEST(VictimsProperty, IfTheKernelIsAboutToKillAndACandidateExistsOneGoes) {
+  std::mt19937 random(3);
+  int checked = 0;
+  for (int run = 0; run < 50000; ++run) {
+    const Draw draw = DrawScope(random);
+    if (!draw.shortage.running_out || Freeing(draw.pods) >= draw.shortage.deficit) continue;
+    const Consumer* first = Rank(draw.pods, draw.shortage)[0];
+    const Plan plan = ChooseVictims(draw.pods, draw.shortage);
+    if (!MayGo(StandingOf(*first, draw.shortage)) || plan.restraint == Plan::Restraint::kUnreadable)
+      continue;
+    ++checked;
+    ASSERT_FALSE(plan.victims.empty()) << run;
+  }
+  EXPECT_GT(checked, 2000);
 }
 
 }  // namespace

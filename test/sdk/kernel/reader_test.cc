@@ -128,7 +128,7 @@ TEST(Reader, ReadsARealKernelsZones) {
   const auto zones = reader.ReadZones();
   ASSERT_OK(zones);
   EXPECT_EQ(zones->at(0).reserved, 284 + 443 + 8462);
-  EXPECT_EQ(reader.NumaHeadroom(0b10)->left, KiB(47000 + 3708 + 4472 - 9493 * 4));
+  EXPECT_EQ(reader.NumaHeadroom(0b10)->left, KiB(47000 + 3708 + 4472 + 348 - 9493 * 4));
 }
 
 TEST(Parse, RefusesWhatIsCutShortOrAbsurd) {
