@@ -1,1 +1,2 @@
-spillway_test(TIER guest DEPS test_hog agent_eviction)
+spillway_test(TIER guest DEPS test_hog agent_eviction plugins_memory_pressure)
+add_dependencies(test_guest scene_actor)

@@ -41,7 +41,6 @@ class Guest : public testing::Test {
               scope);
   }
 
-  // A condition lasts five minutes, so one look at the end would show any that there had been.
   void ExpectNoEvictionAndNoTaint() {
     const kube::Json status = box.Ask({"status"});
     EXPECT_EQ(kube::Text(status, "pressure.level"), "none");
@@ -151,7 +150,7 @@ int main(int argc, char** argv) {
     return RUN_ALL_TESTS();
   }
   const TempDir dir;
-  if (RunProgram({"sh", "-c", "PATH=$PATH:/sbin mkfs.ext4 -q -b 4096 \"$0\" 32M", dir / "disk"})
+  if (RunProgram({"sh", "-c", "PATH=$PATH:/sbin mkfs.ext4 -q -b 4096 \"$0\" 128M", dir / "disk"})
           .code != 0) {
     return Skip("needs mkfs.ext4");
   }

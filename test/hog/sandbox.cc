@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
@@ -75,8 +76,9 @@ absl::Status Sandbox::Check() {
 }
 
 Sandbox::Sandbox(std::optional<Bytes> limit) : source_(kernel::OpenLive().value()) {
+  static std::atomic<int> made_so_far = 0;
   const kernel::Mounts& mounts = source_->mounts();
-  root_ = absl::StrCat(OwnCgroup(mounts.v2), "/spillway-test-", getpid());
+  root_ = absl::StrCat(OwnCgroup(mounts.v2), "/spillway-test-", getpid(), "-", made_so_far++);
   mounts_ = {mounts.memory};
   if (!limit && !mounts.v2) mounts_.insert(mounts_.end(), {mounts.cpuset, mounts.cpu});
   AddCgroup("");
@@ -118,13 +120,26 @@ std::string Sandbox::AddCgroup(const std::string& name) {
   return absl::StrCat(root_, "/", name);
 }
 
-void Sandbox::AddPod(const std::string& name, Bytes request) {
+void Sandbox::AddPod(const std::string& name, Bytes request, const PodTraits& traits) {
   ++pods_;
+  const std::string owner = traits.owner_kind.empty()
+                                ? ""
+                                : absl::StrCat("{controller: true, kind: ", traits.owner_kind,
+                                               ", name: ", traits.owner, "}");
   dir_.Write(
       "pods/" + name + ".yaml",
-      absl::StrCat(
-          "metadata: {name: ", name, ", annotations: {spillway.dev/cgroup: ", AddCgroup(name),
-          "}}\nspec: {containers: [{resources: {requests: {memory: ", request.count(), "}}}]}\n"));
+      absl::StrCat("metadata: {name: ", name, ", ownerReferences: [", owner,
+                   "], annotations: {spillway.dev/cgroup: ", AddCgroup(name),
+                   "}}\nspec: {priority: ", traits.priority,
+                   ", containers: [{resources: {requests: {memory: ", request.count(), "}}}]}\n"));
+}
+
+int64_t Sandbox::OomKillsIn(const std::string& name) const {
+  const char* file = source_->mounts().v2 ? "/memory.events" : "/memory.oom_control";
+  std::optional<int64_t> kills;
+  EXPECT_OK(
+      kernel::ParseKeyed(ReadFile(Folders(name)[0] + file).value_or(""), {{"oom_kill", &kills}}));
+  return kills.value_or(0);
 }
 
 void Sandbox::Limit(const std::string& name, Bytes limit) {
@@ -168,11 +183,15 @@ void Sandbox::Configure(const std::string& yaml) {
              absl::StrCat("eviction: {pluginDirs: [", dir_ / "plugins", "], ", yaml, "}\n"));
 }
 
-Process& Sandbox::StartAgent() {
-  Process& agent = *processes_.emplace_back(std::make_unique<Process>(
+Process& Sandbox::LaunchAgent() {
+  return *processes_.emplace_back(std::make_unique<Process>(
       std::vector<std::string>{BuiltProgram("spillway"), "agent", "--config", dir_ / "config.yaml",
                                "--pods", dir_ / "pods", "--state-dir", dir_ / "state", "--conf-dir",
                                dir_ / "conf.d", "--admin-socket", dir_ / "admin.sock"}));
+}
+
+Process& Sandbox::StartAgent() {
+  Process& agent = LaunchAgent();
   EXPECT_TRUE(Eventually(
       [&] { return !agent.Running() || kube::Items(Ask({"top"}), "ranking.pods").size() == pods_; },
       absl::Minutes(2)));

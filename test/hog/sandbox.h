@@ -26,6 +26,13 @@ int RunInGuest(const std::vector<std::string>& options, const std::vector<std::s
 // Says why, and returns the exit code of a skip; or under CI=true, of a failure.
 int Skip(const std::string& why);
 
+struct PodTraits {
+  int priority = 0;
+  // Of its controller; empty for none.
+  std::string owner_kind;
+  std::string owner;
+};
+
 class Sandbox {
  public:
   // Why none can be made here, or OK.
@@ -38,7 +45,8 @@ class Sandbox {
   // Makes a cgroup, such as "pod" or "pod/container". Returns its path within the hierarchy.
   std::string AddCgroup(const std::string& name);
   // Makes a cgroup and the manifest that names it.
-  void AddPod(const std::string& name, Bytes request = {});
+  void AddPod(const std::string& name, Bytes request = {}, const PodTraits& traits = {});
+  int64_t OomKillsIn(const std::string& name) const;
   void Limit(const std::string& name, Bytes limit);
   void LimitCpu(const std::string& name, int percent);
   void Confine(const std::string& name, int numa_node);
@@ -50,7 +58,8 @@ class Sandbox {
 
   // Replaces the config. `yaml` holds more keys of the `eviction` section.
   void Configure(const std::string& yaml);
-  // Returns once it ranks every pod.
+  Process& LaunchAgent();
+  // The same, but returns once it ranks every pod.
   Process& StartAgent();
   // Runs `spillway ARGUMENTS...` on that agent.
   Outcome Spillway(std::vector<std::string> arguments);

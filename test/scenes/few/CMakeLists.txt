@@ -1,0 +1,1 @@
+spillway_test(TIER guest DEPS test_scenes_real)

@@ -1,0 +1,2 @@
+spillway_library(DEPS test_scenes test_hog)
+add_dependencies(test_scenes_real scene_actor)
