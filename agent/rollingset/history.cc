@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "agent/kube/informer.h"
+#include "agent/kube/server_json.h"
 #include "agent/rollingset/change.h"
 #include "agent/rollingset/keys.h"
 #include "sdk/status_macros.h"
@@ -45,6 +46,40 @@ TextMap AnnotationsFor(const Set& set, const Revision* old, int64_t number) {
   return annotations;
 }
 
+kube::Response Create(kube::Client& client, const Set& set, Json revision) {
+  revision["data"]["spec"]["template"] = *set.pod_template;
+  return client.Send({.method = "POST",
+                      .path = kRevisions.Collection(set.ns),
+                      .body = kube::DumpAsServer(revision)});
+}
+
+// Our patches never name the data, so the API server has spelt it otherwise than it is stored.
+bool RefusedForItsData(const kube::Response& response) {
+  const Json status = response.json();
+  return response.code == 422 &&
+         absl::c_any_of(kube::Items(status, "details.causes"),
+                        [](const Json& cause) { return kube::Text(cause, "field") == "data"; });
+}
+
+// Only for the revision of the set's own template, which the set still holds if we stop here.
+absl::Status DeleteForRewrite(kube::Client& client, const Set& set, const std::string& name) {
+  SPILLWAY_ASSIGN_OR_RETURN(
+      const auto listed,
+      kube::ListAll(
+          client, {.resource = kRevisions, .ns = set.ns, .field_selector = "metadata.name=" + name},
+          kube::FromJson<Revision>(ParseRevision)));
+  for (const auto& revision : listed) {
+    if (revision->signature != set.revision) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("ControllerRevision ", name, " holds another template; delete it"));
+    }
+    const kube::Response response =
+        client.Delete(kRevisions.Path(set.ns, name), {.uid = revision->uid});
+    if (!response.ok() && !response.Gone()) return response.status();
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<History> LoadHistory(kube::Client& client, const Set& set) {
@@ -81,14 +116,15 @@ absl::Status RecordTemplate(kube::Client& client, const Set& set, History& histo
                         {"ownerReferences", Json::array({set.OwnerReference()})}}},
                       {"revision", number}};
   kube::Response response;
-  if (!old) {
-    Json object = patch;
-    object["data"]["spec"]["template"] = *set.pod_template;
-    response = client.Create(kRevisions.Collection(set.ns), object);
-  }
+  if (!old) response = Create(client, set, patch);
   // One that already exists was left by an earlier set of this name.
   if (old || response.code == 409)
     response = client.Patch(kRevisions.Path(set.ns, name), kube::kMergePatch, patch);
+  // Release 0.1.0 stored some templates in bytes that can never be patched.
+  if (RefusedForItsData(response)) {
+    SPILLWAY_RETURN_IF_ERROR(DeleteForRewrite(client, set, name));
+    response = Create(client, set, patch);
+  }
   SPILLWAY_RETURN_IF_ERROR(response.status());
   if (old) history.erase(found);
   history.push_back(ParseRevision(response.json()));

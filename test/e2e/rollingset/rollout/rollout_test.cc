@@ -378,6 +378,55 @@ TEST_F(RollingSet, KillingTheLeaderAndTheAgentInMidDrainLosesNothing) {
   }
 }
 
+TEST_F(RollingSet, ATemplateWithAnyTextOrNumberScalesAndRollsBack) {
+  web_.replicas = 0;
+  web_.container =
+      R"(command: [sh, -c, "a && b <c >d \u00e9 \u2028 \u2029 \U0001F600 \x7f \b \\u0026"],
+      resources: {limits: {cpu: 1.0}, requests: {cpu: 0.00001, memory: 1e+7}},
+      env: [{value: z, name: Z}])";
+  ASSERT_OK(web_.RollOut());
+  const std::string first = web_.Get().revision;
+  const std::string path = rollingset::kRevisions.Path(web_.ns, "web-" + first);
+  const auto shows = [&](const std::string& key, const std::string& value) {
+    return WaitUntil(
+        [&] { return kube::TextMap(Api().Get(path).json(), "metadata.annotations")[key] == value; },
+        absl::Seconds(30));
+  };
+  // The garbage collector sends such a patch to orphan a revision.
+  const auto patch = [&] {
+    return Api().Patch(path, kube::kStrategicPatch, {{"metadata", {{"labels", {{"a", "b"}}}}}});
+  };
+  const auto store_as_the_first_release_did = [&] {
+    kube::Json revision = Api().Get(path).json();
+    for (const char* key : {"uid", "resourceVersion", "managedFields"})
+      revision["metadata"].erase(key);
+    ASSERT_OK(Api().Delete(path, {}).status());
+    ASSERT_OK(Api().Create(rollingset::kRevisions.Collection(web_.ns), revision).status());
+    ASSERT_THAT(patch().message, HasSubstr("immutable"));
+  };
+  const auto change_and_undo = [&] {
+    web_.image = kSecondImage;
+    ASSERT_OK(web_.RollOut());
+    ASSERT_EQ(web_.Rollout("undo").code, 0);
+    ASSERT_EQ(web_.Get().revision, first);
+  };
+  EXPECT_OK(patch().status());
+  change_and_undo();
+  ASSERT_TRUE(shows(rollingset::kRevisionNumber, "3"));
+
+  store_as_the_first_release_did();
+  change_and_undo();
+  ASSERT_TRUE(shows(rollingset::kRevisionNumber, "5"));
+  EXPECT_TRUE(shows("deployment.kubernetes.io/revision-history", "1,3"));
+  EXPECT_TRUE(Completes());
+  EXPECT_OK(patch().status());
+
+  store_as_the_first_release_did();
+  ASSERT_OK(Run({"scale", "rollingset/web", "--replicas=1"}));
+  EXPECT_TRUE(shows("deployment.kubernetes.io/desired-replicas", "1"));
+  EXPECT_TRUE(WaitUntil([&] { return ListPods(web_.ns).size() == 1; }));
+}
+
 // Last, because it removes the resource.
 TEST_F(RollingSet, OtherModulesWorkWithoutTheCrd) {
   ASSERT_OK(Kubectl({"delete", "crd", "rollingsets.spillway.dev", "--timeout=2m"}));
