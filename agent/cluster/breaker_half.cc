@@ -65,7 +65,7 @@ class BreakerHalf final : public module::ClusterHalf {
   std::vector<module::Note> Status() const override {
     const Breaker breaker = Stored();
     if (!breaker.open) return {{"closed"}};
-    return {{"open, so agents evict only growers: " + breaker.reason, true}};
+    return {{"open, so agents evict only leakers: " + breaker.reason, true}};
   }
 
  private:
@@ -106,7 +106,7 @@ class BreakerHalf final : public module::ClusterHalf {
   void Announce(const Breaker& breaker) const {
     const std::string message =
         breaker.open ? breaker.reason +
-                           ". Agents now lift their taints and evict only growers. "
+                           ". Agents now lift their taints and evict only leakers. "
                            "Check eviction.memory in the config, and the cluster's capacity."
                      : "Memory pressure is no longer widespread. Agents act as configured again.";
     log::Write(breaker.open ? log::Level::kWarning : log::Level::kInfo, message);

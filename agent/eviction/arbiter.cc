@@ -149,7 +149,7 @@ void Arbiter::Consider(const std::vector<Proposal>& proposals, absl::Time now, A
       Rehearse({unkilled, charges.end()}, now, actions);
       charges.erase(unkilled, charges.end());
     } else if (breaker_open_ && !proposal.output.report) {
-      // Only a plugin that reports on memory can tell the grower.
+      // Only a plugin that reports on memory can tell who is to blame.
       charges.erase(unkilled, charges.end());
     }
     by_plugin.push_back(std::move(charges));

@@ -55,7 +55,7 @@ class NodeHalf final : public module::Half {
       notes.push_back({workload + " keeps leaking; see its RepeatedLeak Events"});
     }
     if (overview->breaker_open) {
-      notes.push_back({"the fleet breaker is open: no taints, and only growers are evicted"});
+      notes.push_back({"the fleet breaker is open: no taints, and only leakers are evicted"});
     }
     if (const auto& report = overview->report) {
       notes.push_back({absl::StrCat(

@@ -48,7 +48,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Many nodes are under memory pressure at once.
-          description: Taints are lifted and only growers are evicted. Suspect the config, or a full cluster.
+          description: Taints are lifted and only leakers are evicted. Suspect the config, or a full cluster.
       - alert: SpillwayNoLeader
         expr: max(spillway_leader) == 0
         for: 5m

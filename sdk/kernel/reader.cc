@@ -52,8 +52,10 @@ absl::StatusOr<Headroom> Reader::NodeHeadroom() {
   const auto arc = Parsed("/proc/spl/kstat/zfs/arcstats", Access::kPolled, ParseShrinkableArc);
   if (!arc.ok() && !absl::IsNotFound(arc.status())) return arc.status();
   const Bytes capacity = info.total - info.huge;
+  Bytes free = info.free;
+  for (const auto& [node, zones] : zones_) free -= page_size_ * zones.reserved;
   return Headroom{capacity, std::min(capacity, *info.available + arc.value_or(Bytes())),
-                  std::min(info.free, *info.available)};
+                  std::clamp(free, Bytes(), *info.available)};
 }
 
 absl::StatusOr<Headroom> Reader::NumaHeadroom(NodeSet nodes) {

@@ -17,10 +17,13 @@ namespace spillway::test {
 namespace {
 
 constexpr int kTakenMiB = 40;
+constexpr char kWatermark[] = "/proc/sys/vm/min_free_kbytes";
 
 class MemoryClasses : public testing::Test, private sdk::Host {
  protected:
   MemoryClasses() {
+    // MemAvailable leaves out half of the cache, up to the watermarks, and a guest has little.
+    EXPECT_OK(WriteExistingFile(kWatermark, "2048"));
     // A limit that is never reached makes the pods a scope, and so does a confinement.
     box.Limit("", MiB(800));
     auto pod = std::make_shared<Pod>();
@@ -31,7 +34,10 @@ class MemoryClasses : public testing::Test, private sdk::Host {
                     .pods_root = box.root()});
     Settle();
   }
-  ~MemoryClasses() override { std::filesystem::remove(file_); }
+  ~MemoryClasses() override {
+    std::filesystem::remove(file_);
+    EXPECT_OK(WriteExistingFile(kWatermark, watermark_));
+  }
 
   // In MiB: what each scope has left, and what the pod uses, negated so that all fall together.
   std::map<std::string, double> Figures() {
@@ -88,6 +94,7 @@ class MemoryClasses : public testing::Test, private sdk::Host {
   void Wake() override {}
 
   const std::string file_ = absl::StrCat(std::getenv("DISK"), "/file");
+  const std::string watermark_ = ReadFile(kWatermark).value_or("");
   sdk::NodeView view_;
   absl::Duration skipped_;
   memory::Surveyor surveyor_{*this};

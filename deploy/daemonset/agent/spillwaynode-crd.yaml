@@ -32,7 +32,7 @@ spec:
               type: object
               properties:
                 breaker:
-                  description: While open, the agent lifts its taints and evicts only growers.
+                  description: While open, the agent lifts its taints and evicts only leakers.
                   type: object
                   properties:
                     open: {type: boolean}
