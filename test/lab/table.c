@@ -29,7 +29,7 @@ int main(int argc, char** argv) {
   }
   char* table = mmap(NULL, size, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
   if (fsync(fd) != 0 || table == MAP_FAILED) fail(argv[1]);
-  madvise(table, size, MADV_RANDOM);
+  // No MADV_RANDOM: with the multi-generation LRU, its refaults do not count as memory stalls.
   puts("ready");
   fflush(stdout);
 

@@ -87,7 +87,7 @@ TEST_F(GuardedGuest, WhenCacheInUseThrashesTheGrowingPodGoesAndKubeletStaysReady
   const std::string before = ready_since();
   ASSERT_THAT(before, testing::StartsWith("True "));
   AddScript("db", "requests: {memory: 600Mi}", "exec table /disk/table 550");
-  Add({.name = "grower", .start_mib = 100, .mib_per_second = 2, .request = "16Mi"});
+  Add({.name = "grower", .start_mib = 250, .mib_per_second = 2, .request = "16Mi"});
   ASSERT_OK(AwaitPods());
 
   ASSERT_OK(Signal("grower", "USR1"));
