@@ -34,6 +34,8 @@ void TrimStatus(Pod& pod) {
   corev1::PodStatus& status = *pod.mutable_status();
   status.clear_qosclass();
   status.clear_starttime();
+  status.clear_resources();
+  status.clear_allocatedresources();
   const auto is_past_step = [&](const corev1::PodCondition& condition) {
     const std::string& type = condition.type();
     return condition.status() == "True" && !podstate::HasGate(pod, type) &&

@@ -56,7 +56,7 @@ Consumer ConsumerOf(const Evidence& evidence, const Scope& scope, const sdk::Kno
       .fit_for_soft =
           FindController(pod) && !sdk::DeclinesSoftEviction(pod) &&
           now - StartOf(pod).value_or(now) >= evidence.host.Config<MemoryConfig>().soft_min_age,
-      .in_scope = IsConfinedTo(known, scope.numa_nodes),
+      .in_scope = IsInScope(known, scope.cgroup, scope.numa_nodes),
       .measured = sample.measured,
       .withheld = evidence.host.View().withheld.contains(Uid(pod)),
       .shield = known.shield,
@@ -98,8 +98,10 @@ Inquiry InquiryInto(const Scope& scope, Level level, bool starved, absl::Time no
             .least = scope.marks.hard / 8};
   }
   const Bytes mark = level == Level::kSoft ? scope.marks.soft : scope.marks.hard;
-  return {.shortage = std::max(Bytes(), mark - scope.headroom->left) + scope.marks.hard / 8,
-          .unbearable = scope.headroom->left < scope.marks.critical};
+  const Bytes left = scope.headroom->left;
+  const Bytes shortage = std::max(Bytes(), mark - left) + scope.marks.hard / 8;
+  // On a node that is simply too full, a little creep must not outweigh priority.
+  return {.shortage = shortage, .least = std::min(shortage, left) / 4};
 }
 
 // What the scope may still get back without losing a pod: memory that is passing, and growth that
@@ -135,7 +137,7 @@ void SetDeficits(const Evidence& evidence, const Scope& scope, Bytes undecided,
     // The margin is never worth overriding a budget for, so the critical level has none.
     shortage.minimum_reclaim = evidence.host.Config<MemoryConfig>().minimum_reclaim;
     const bool creeps = absl::c_any_of(assessment.consumers, [](const Consumer& pod) {
-      return pod.usage > pod.request && pod.share.growth > Bytes() && pod.share.growth < kNoise;
+      return pod.usage > pod.request && !pod.leaks() && pod.share.growth > Bytes();
     });
     const bool too_soon =
         evidence.host.Now() - evidence.history.since < (creeps ? kCloserLook : kFirstLook);
@@ -174,18 +176,28 @@ Assessment Assess(const Evidence& evidence, const Scope& scope, Level level) {
     result.consumers.push_back(ConsumerOf(evidence, scope, known, sample->second));
   }
   const std::vector<Suspect> suspects = SuspectsOf(evidence.history, scope, result.consumers);
-  const std::vector<Share> shares = Blame(suspects, InquiryInto(scope, level, result.starved, now));
+  Inquiry inquiry = InquiryInto(scope, level, result.starved, now);
+  std::vector<Share> shares = Blame(suspects, inquiry);
+  Bytes fall;
+  for (size_t i = 0; i < suspects.size(); ++i) {
+    fall += Forecast(suspects[i].curve->PerSecond(), absl::Seconds(kApiEvictionSeconds), shares[i]);
+  }
+  result.too_fast = result.starved || left - fall < scope.marks.critical;
+  // If even what will pass is too much, whoever is taking it goes before a pod that takes nothing.
+  if (result.too_fast && !result.starved &&
+      absl::c_none_of(shares, [](const Share& share) { return share.fault == Fault::kLeaks; })) {
+    inquiry.unbearable = true;
+    shares = Blame(suspects, inquiry);
+  }
 
   std::optional<absl::Duration> longest_grace;
   if (!shortage.local_kill) {
     longest_grace = level == Level::kSoft ? absl::InfiniteDuration() : config.hard_grace;
   }
-  Bytes fall, fall_at_present;
-  for (size_t i = 0; i < suspects.size(); ++i) {
+  Bytes fall_at_present;
+  for (size_t i = 0; i < result.consumers.size(); ++i) {
     const Curve& curve = *suspects[i].curve;
     const Bytes at_present = Forecast(curve.PerSecondOver(kPresent), kExit, shares[i]);
-    fall += Forecast(curve.PerSecond(), absl::Seconds(kApiEvictionSeconds), shares[i]);
-    if (i == result.consumers.size()) break;
     Consumer& consumer = result.consumers[i];
     consumer.share = shares[i];
     fall_at_present += at_present;
@@ -204,7 +216,6 @@ Assessment Assess(const Evidence& evidence, const Scope& scope, Level level) {
         view, Uid(*consumer.known->pod), consumer.usage,
         /*growing=*/curve.GainSince(now - absl::Seconds(2)) >= MiB(1), longest_grace, now);
   }
-  result.too_fast = result.starved || left - fall < scope.marks.critical;
   fall = std::max(fall, fall_at_present);
   shortage.running_out = shortage.under_critical && left - fall < scope.marks.critical / 2 &&
                          (fall > Bytes() || left < scope.marks.critical / 4);

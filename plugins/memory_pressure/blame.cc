@@ -90,7 +90,7 @@ std::vector<Share> Blame(const std::vector<Suspect>& suspects, const Inquiry& in
     if (!takes_part(i)) continue;
     Share& share = shares[i];
     share.workload_growth = sum_of[suspects[i].workload];
-    if (share.workload_growth < largest / 4 || share.growth < inquiry.least) continue;
+    if (share.workload_growth < std::max(largest / 4, inquiry.least)) continue;
     share.fault = lasting[i] >= std::max(kNoise, share.growth / 2) ? Fault::kLeaks : Fault::kGrew;
   }
   return shares;

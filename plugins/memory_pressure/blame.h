@@ -49,8 +49,8 @@ struct Inquiry {
   Bytes shortage;
   // Growth that stopped before this is blamed for nothing.
   absl::Duration look_back = absl::Minutes(10);
-  // Nobody is blamed for less.
-  Bytes least = kNoise;
+  // No workload is blamed for less.
+  Bytes least;
   // The scope cannot bear even what would pass, so that is no excuse for having gained last.
   bool unbearable = false;
 };

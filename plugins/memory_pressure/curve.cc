@@ -14,8 +14,11 @@ constexpr size_t kMostSteps = 24;
 constexpr absl::Duration kLongestStretch = absl::Hours(24);
 // Long enough for a daily peak to come round again.
 constexpr absl::Duration kHabitLasts = absl::Hours(50);
-// A pod that waits for a CPU or a request has not stopped growing.
-constexpr absl::Duration kShortestStop = absl::Seconds(1);
+
+// A pod that waits this long for a CPU or a request has not stopped growing.
+absl::Duration LongestWait(absl::Duration age) {
+  return std::clamp(age / 8, absl::Milliseconds(100), absl::Seconds(1));
+}
 
 // Joins the two steps that are closest together for their age.
 void Thin(std::vector<Step>& steps, absl::Time now) {
@@ -33,43 +36,45 @@ void Thin(std::vector<Step>& steps, absl::Time now) {
   steps.erase(steps.begin() + static_cast<ptrdiff_t>(closest));
 }
 
-// Takes what was given back off the curve. Returns when the oldest of that memory was taken.
-absl::Time Lower(std::vector<Step>& steps, Bytes usage, absl::Time now) {
-  absl::Time oldest = now;
-  while (steps.back().level > usage) {
-    Step& last = steps.back();
-    if (steps.size() == 1) {
-      last.level = usage;
-      break;
-    }
-    const Bytes below = steps[steps.size() - 2].level;
-    const double kept = std::max(0.0, (usage - below).real() / (last.level - below).real());
-    last.to = last.from + (last.to - last.from) * kept;
-    if (last.level - usage >= kNoise) oldest = last.to;
-    last.level = usage;
-    if (usage - below < kStep) steps.pop_back();
-  }
-  return oldest;
+// When the curve passed `level`; `now` if it is not that high.
+absl::Time WhenAt(const std::vector<Step>& steps, Bytes level, absl::Time now) {
+  const auto step = absl::c_partition_point(steps, [&](const Step& s) { return s.level < level; });
+  if (step == steps.end()) return now;
+  if (step == steps.begin()) return step->to;
+  const Bytes below = (step - 1)->level;
+  return step->from +
+         (step->to - step->from) * ((level - below).real() / (step->level - below).real());
+}
+
+// Takes what was given back off the curve.
+void Lower(std::vector<Step>& steps, Bytes usage) {
+  if (steps.back().level <= usage) return;
+  const absl::Time passed = WhenAt(steps, usage, steps.back().to);
+  while (steps.size() > 1 && steps[steps.size() - 2].level >= usage) steps.pop_back();
+  steps.back().to = std::min(steps.back().to, passed);
+  steps.back().level = usage;
+  if (steps.size() > 1 && usage - steps[steps.size() - 2].level < kStep) steps.pop_back();
 }
 
 }  // namespace
 
 void Curve::Add(absl::Time time, Bytes now_used) {
   if (steps.empty()) steps.push_back({time, time, now_used});
-  const absl::Time oldest = Lower(steps, now_used, time);
-  if (now_used - steps.back().level >= kStep) {
-    // The wait for the first step is no pause in the growth.
-    steps.push_back(
-        {seen, time, now_used, steps.size() > 1 ? seen - steps.back().to : absl::ZeroDuration()});
-    if (steps.size() > kMostSteps) Thin(steps, time);
-  }
   if (time - habit.seen > kHabitLasts) habit = {};
   if (top - now_used >= kNoise) {
     if (top >= habit.peak - habit.swing / 4) habit.seen = time;
     habit.peak = std::max(habit.peak, top);
     habit.swing = std::max(habit.swing, habit.peak - now_used);
-    habit.kept = std::max(habit.kept, time - oldest);
+    // The last of it may be far older than the rest, if a survey missed the trough before.
+    habit.kept = std::max(habit.kept, time - WhenAt(steps, now_used + habit.swing / 4, time));
     top = now_used;
+  }
+  Lower(steps, now_used);
+  if (now_used - steps.back().level >= kStep) {
+    // The wait for the first step is no pause in the growth.
+    steps.push_back(
+        {seen, time, now_used, steps.size() > 1 ? seen - steps.back().to : absl::ZeroDuration()});
+    if (steps.size() > kMostSteps) Thin(steps, time);
   }
   top = std::max(top, now_used);
   seen = time;
@@ -111,7 +116,7 @@ Growth Curve::Lasting(const Habit& known) const {
     const int64_t rises = (steps[i].level - steps[i - 1].level).count() / kStep.count();
     longest_pause =
         std::max(longest_pause, (steps[i].to - steps[i].from) / std::max<int64_t>(rises, 1));
-    if (still <= std::max(kShortestStop, longest_pause * 2)) {
+    if (still <= std::max(LongestWait(age), longest_pause * 2)) {
       Bytes amount = steps.back().level - steps[i - 1].level - passing;
       // A quarter may hold half of an even share.
       Bytes later;

@@ -17,7 +17,7 @@ struct Habit {
   Bytes peak;
   // How far under that it has come back.
   Bytes swing;
-  // The longest that it kept any of that memory.
+  // The longest that it has kept the bulk of that memory.
   absl::Duration kept;
   absl::Time seen = absl::InfinitePast();
 

@@ -1,6 +1,5 @@
 #include "plugins/memory_pressure/history.h"
 
-#include <absl/algorithm/container.h>
 #include <absl/strings/str_join.h>
 
 namespace spillway::memory {
@@ -9,11 +8,6 @@ std::optional<absl::Time> StartOf(const Pod& pod) {
   if (pod.status().has_starttime()) return ToTime(pod.status().starttime());
   if (pod.metadata().has_creationtimestamp()) return ToTime(pod.metadata().creationtimestamp());
   return std::nullopt;
-}
-
-bool IsConfinedTo(const sdk::KnownPod& known, kernel::NodeSet nodes) {
-  return !nodes ||
-         absl::c_any_of(known.confined_to, [&](kernel::NodeSet own) { return !(own & ~nodes); });
 }
 
 void History::AddPod(const sdk::KnownPod& known, const Sample& sample, bool leaving,
@@ -29,7 +23,7 @@ void History::AddPod(const sdk::KnownPod& known, const Sample& sample, bool leav
   }
   curve.Add(now, sample.usage);
   // Memory that goes with a container's death was not given back.
-  if (leaving) curve.habit = {};
+  if (leaving || known.pod->status().phase() == "Pending") curve.habit = {};
 }
 
 void History::AddServices(const Survey& survey) {
@@ -61,7 +55,7 @@ void History::Add(const Survey& survey, const sdk::NodeView& view) {
     for (const sdk::KnownPod& known : roster_->pods) {
       const Key key = KeyOf(Uid(*known.pod));
       const Sample& sample = survey.pods.at(key);
-      if (!IsConfinedTo(known, reading.numa_nodes)) continue;
+      if (!IsInScope(known, reading.cgroup, reading.numa_nodes)) continue;
       rest -= sample.measured ? sample.usage - sample.swap.used : pods[key].curve.usage;
     }
     outside[KeyOf(name)].Add(survey.time, rest);

@@ -14,9 +14,6 @@ namespace spillway::memory {
 // When the pod came to this node, or failing that was made.
 std::optional<absl::Time> StartOf(const Pod& pod);
 
-// Whether all of a pod's memory counts against a scope with these NUMA nodes; 0 means all nodes.
-bool IsConfinedTo(const sdk::KnownPod& known, kernel::NodeSet nodes);
-
 struct History {
   struct OfPod {
     Curve curve;

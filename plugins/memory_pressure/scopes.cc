@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "plugins/memory_pressure/history.h"
-
 namespace spillway::memory {
 
 using sdk::Level;
@@ -54,7 +52,7 @@ Corrections Scopes::CorrectionsFor(const Scope& scope, const Survey& survey) {
   Corrections sum = {.kernel = scope.headroom->kernel,
                      .swap_free = reader_.last_meminfo().swap_free};
   for (const sdk::KnownPod& known : roster_->pods) {
-    if (!IsConfinedTo(known, scope.numa_nodes)) continue;
+    if (!IsInScope(known, scope.cgroup, scope.numa_nodes)) continue;
     const Sample& sample = survey.pods.at(KeyOf(Uid(*known.pod)));
     sum.protected_cache += sample.protected_cache;
     sum.kernel_held += sample.kernel_held;
@@ -125,7 +123,7 @@ void Scopes::Read(Survey* survey) {
         TrueHeadroom(headroom, scope.corrections, reader_.last_meminfo().swap_free, per_cpu);
     scope.marks = MarksFor(host_.Config<MemoryConfig>(), headroom.capacity);
     scope.trace.Add(now, headroom.left);
-    if (survey) survey->scopes[scope.name] = {scope.numa_nodes, headroom.left, taken};
+    if (survey) survey->scopes[scope.name] = {scope.cgroup, scope.numa_nodes, headroom.left, taken};
   }
   SetLevels();
 }

@@ -13,6 +13,11 @@ using Care = kernel::Reader::Care;
 constexpr absl::Duration kShownFor = absl::Seconds(15);
 constexpr size_t kMostShown = 8;
 
+bool IsBelow(const std::string& cgroup, const std::string& ancestor) {
+  return cgroup.starts_with(ancestor) &&
+         (cgroup.size() == ancestor.size() || cgroup[ancestor.size()] == '/');
+}
+
 Sample SampleOf(const kernel::CgroupMemory& memory, const std::string& cgroup,
                 const std::string& pods_root, kernel::Reader& reader) {
   Sample sample = {.usage = memory.usage - memory.huge,
@@ -22,7 +27,7 @@ Sample SampleOf(const kernel::CgroupMemory& memory, const std::string& cgroup,
                    .kernel = memory.kernel};
   // Reclaim leaves a cgroup alone up to its memory.min, of which its usage takes the first part.
   if (memory.charged - memory.usage >= kNoise) {
-    const Bytes least = reader.Protection(cgroup, pods_root);
+    const Bytes least = reader.Protection(cgroup, IsBelow(cgroup, pods_root) ? pods_root : "");
     sample.protected_cache = std::max(Bytes(), std::min(least, memory.charged) - memory.usage);
   }
   if (reader.last_meminfo().swap_total > Bytes()) sample.swap = reader.SwapOf(cgroup);
@@ -51,7 +56,7 @@ Survey SurveyPods(sdk::Host& host, kernel::Reader& reader, Problems& problems, C
     } else if (host.Kernel().HasCgroup(known.cgroup)) {
       problems.Add(memory.status(), survey.time);
       sample.measured = all_measured = false;
-    } else if (known.active) {
+    } else if (known.pod->status().phase() != "Pending") {
       problems.AddVanished();
     }
   }
@@ -66,6 +71,12 @@ Survey SurveyPods(sdk::Host& host, kernel::Reader& reader, Problems& problems, C
 }
 
 }  // namespace
+
+bool IsInScope(const sdk::KnownPod& known, const std::string& cgroup, kernel::NodeSet nodes) {
+  const auto within = [&](kernel::NodeSet own) { return !(own & ~nodes); };
+  return (known.cgroup.empty() || IsBelow(known.cgroup, cgroup)) &&
+         (!nodes || absl::c_any_of(known.confined_to, within));
+}
 
 void Problems::Add(const absl::Status& status, absl::Time now) {
   ++count_;

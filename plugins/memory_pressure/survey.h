@@ -43,6 +43,7 @@ struct Sample {
 
 struct Survey {
   struct OfScope {
+    std::string cgroup;
     kernel::NodeSet numa_nodes = 0;
     Bytes left;
     // What the pods and everything else hold, leaving out swap.
@@ -57,6 +58,9 @@ struct Survey {
   // Some samples may be carried.
   bool quick = false;
 };
+
+// Whether all of a pod's memory counts against a scope. "" and 0 are the whole node.
+bool IsInScope(const sdk::KnownPod& known, const std::string& cgroup, kernel::NodeSet nodes);
 
 // Counts the reads that failed, and remembers the last few.
 class Problems {

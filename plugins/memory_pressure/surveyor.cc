@@ -89,9 +89,18 @@ void Surveyor::KeepUp() {
                         (!surveyed_ || !surveyed_->synced || now - latest_->time >= kWhenPressed);
   if (new_pods || (now - in_full_at_ >= kWhenCalm && now - tried_at_ >= kWhenMoving)) {
     Survey();
-  } else if (now - tried_at_ >= kWhenMoving && HasMoved() && !SurveyQuickly()) {
-    // What moved is no pod, or none whose charge shows it.
-    if (now - in_full_at_ >= kWhenPressed && scopes_.UntilCrossing() >= kImminent) SurveyInFull();
+    return;
+  }
+  if (now - tried_at_ < kWhenMoving) return;
+  // One more survey, once the movement has ended, shows when that was.
+  const bool moved = HasMoved();
+  const bool ended = moving_ && now - tried_at_ >= kWhenMoving * 4;
+  if (!moved && !ended) return;
+  moving_ = moved;
+  // It fails if what moved is no pod, or none whose charge shows it.
+  if (!SurveyQuickly() && now - in_full_at_ >= kWhenPressed &&
+      scopes_.UntilCrossing() >= kImminent) {
+    SurveyInFull();
   }
 }
 

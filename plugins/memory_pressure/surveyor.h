@@ -51,6 +51,7 @@ class Surveyor {
   absl::Time in_full_at_ = absl::InfinitePast();
   absl::Time services_read_at_ = absl::InfinitePast();
   sdk::Level level_at_survey_ = sdk::Level::kNone;
+  bool moving_ = false;
   std::vector<Key> suspects_;
 };
 

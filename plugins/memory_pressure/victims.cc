@@ -11,6 +11,20 @@ namespace {
 
 using Consumers = std::vector<const Consumer*>;
 
+// The groups of the line, first to last.
+enum Place {
+  kLeavingLeaker,
+  kReclaimedInTime,
+  kLeaks,
+  kMayBeABurst,
+  kLeaving,
+  kReclaimed,
+  kGrew,
+  kBystander,
+  kLastResort,
+  kStays
+};
+
 Bytes HeldBy(const Consumers& consumers) {
   Bytes sum;
   for (const Consumer* consumer : consumers) sum += consumer->held;
@@ -22,17 +36,24 @@ bool IsBystander(const Consumer& pod) {
   return !pod.blamed() && pod.departure == Departure::kStaying;
 }
 
+// For a pod whose growth is young: what others over their requests have gained in longer growth.
+Bytes OlderGrowth(const Consumer& pod, const std::vector<Consumer>& consumers, bool only_leaks) {
+  Bytes sum;
+  if (!pod.leaks() || !pod.share.young()) return sum;
+  for (const Consumer& other : consumers) {
+    const bool older = other.share.age > pod.share.age * 1.2 + absl::Milliseconds(100);
+    if (older && other.usage > other.request && (other.leaks() || !only_leaks))
+      sum += other.share.growth;
+  }
+  return sum;
+}
+
 // A burst looks like a fast leak until it stops, and the way down to the critical mark tells which
 // it is. That wait is worth its risk only if others have been growing for longer.
 bool IsTooSoonToTell(const Consumer& pod, const std::vector<Consumer>& consumers,
                      const Shortage& shortage) {
-  if (!pod.leaks() || !pod.share.young() || shortage.under_critical) return false;
-  Bytes older;
-  for (const Consumer& other : consumers) {
-    const bool longer = other.share.age > pod.share.age * 1.5 + absl::Milliseconds(100);
-    if (longer && other.usage > other.request) older += other.share.growth;
-  }
-  return older > pod.share.growth / 4;
+  return !shortage.under_critical &&
+         OlderGrowth(pod, consumers, /*only_leaks=*/false) > pod.share.growth / 4;
 }
 
 // A pod that grows within its request is owed the room. Any other cause that stays would take
@@ -89,7 +110,7 @@ const char* Describe(Standing standing) {
     case Standing::kShielded:
       return "skipped by a label or annotation, except from a critical kill";
     case Standing::kElsewhere:
-      return "not confined to this NUMA node";
+      return "not confined to this scope";
     case Standing::kHoldsNothing:
       return "holds no memory here";
     case Standing::kWithinRequest:
@@ -107,23 +128,26 @@ const char* Describe(Standing standing) {
 Consumers Rank(const std::vector<Consumer>& consumers, const Shortage& shortage) {
   const auto group = [&](const Consumer& pod) {
     const Standing standing = StandingOf(pod, shortage);
-    if (!MayGo(standing)) return 8;
-    if (standing == Standing::kLeaving && pod.leaks()) return 0;
+    if (!MayGo(standing)) return kStays;
+    if (standing == Standing::kLeaving && pod.leaks()) return kLeavingLeaker;
     // Reclaimed QoS is lent spare memory, and gives it back first while there is time.
-    if (pod.reclaimed && !pod.blamed() && !shortage.local_kill) return 1;
-    if (pod.leaks()) return 2;
-    if (standing == Standing::kLeaving) return 3;
-    if (pod.reclaimed) return 4;
-    if (pod.blamed()) return 5;
-    return pod.daemon_set || pod.shield == sdk::Shield::kOwner ? 7 : 6;
+    if (pod.reclaimed && !pod.blamed() && !shortage.local_kill) return kReclaimedInTime;
+    if (pod.leaks()) {
+      return OlderGrowth(pod, consumers, /*only_leaks=*/true) > pod.share.growth ? kMayBeABurst
+                                                                                 : kLeaks;
+    }
+    if (standing == Standing::kLeaving) return kLeaving;
+    if (pod.reclaimed) return kReclaimed;
+    if (pod.blamed()) return kGrew;
+    return pod.daemon_set || pod.shield == sdk::Shield::kOwner ? kLastResort : kBystander;
   };
-  using Order = std::tuple<int, Bytes, int, Bytes, Bytes, const Consumer*>;
+  using Order = std::tuple<Place, Bytes, int, Bytes, Bytes, const Consumer*>;
   std::vector<Order> order;
   order.reserve(consumers.size());
   // Ties keep the roster's order, which is by name.
   for (const Consumer& pod : consumers) {
     const Bytes zero, gained = pod.share.growth + pod.share.passing;
-    if (const int place = group(pod); place == 8) {
+    if (const Place place = group(pod); place == kStays) {
       order.emplace_back(place, zero, 0, zero, zero - pod.usage, &pod);
     } else if (pod.blamed()) {
       order.emplace_back(place, zero - pod.share.workload_growth, 0, zero - pod.share.growth,

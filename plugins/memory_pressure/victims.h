@@ -39,7 +39,7 @@ struct Consumer {
   bool daemon_set = false;
   // It has a controller, and is old enough.
   bool fit_for_soft = false;
-  // False in a NUMA scope that it is not confined to.
+  // False in a NUMA scope that it is not confined to, or a cgroup that it is not in.
   bool in_scope = true;
   // False if `usage` is a guess because its files could not be trusted.
   bool measured = true;

@@ -130,6 +130,35 @@ TEST_F(MemoryClasses, CacheIsUsageUnderMemoryMinAndHeadroomUnderMemoryLow) {
   ExpectFall([&] { protect("memory.min"); }, v2() ? Everywhere() : std::map<std::string, double>());
 }
 
+TEST_F(MemoryClasses, SwapIsHeadroomForWhatMayGoThereAndZswapsPoolIsNot) {
+  const std::string swap = absl::StrCat(std::getenv("DISK"), "/swap");
+  const std::string pods = box.source().mounts().memory + box.root();
+  const auto shell = [&](const std::string& script) {
+    const Outcome outcome = RunProgram({"sh", "-c", "PATH=$PATH:/sbin; " + script, swap, pods});
+    EXPECT_EQ(outcome.code, 0) << outcome.output;
+  };
+  const absl::Cleanup restore = [&] {
+    shell("swapoff $0; rm $0; echo 0 >/sys/module/zswap/parameters/enabled");
+  };
+  // The older kernel, which has v1, packs at most two pages into one.
+  const double pool = v2() ? 0 : kTakenMiB / 2.0;
+  Take("anon")();
+  ExpectFall([&] { shell("fallocate -l 100M $0 && mkswap $0 && swapon $0"); }, {});
+  ExpectFall(
+      [&] {
+        shell(v2() ? "echo max >$1/memory.swap.max"
+                   : "echo 60 | tee $1/memory.swappiness $1/pod/memory.swappiness");
+      },
+      {{"node", -kTakenMiB}, {"pods", -kTakenMiB}, {"numa0,1", -kTakenMiB}});
+  ExpectFall(
+      [&] {
+        shell("echo 1 >/sys/module/zswap/parameters/enabled");
+        shell(v2() ? "echo 36M >$1/pod/memory.reclaim" : "echo 1 >$1/pod/memory.force_empty");
+        shell("grep -E '^Zswapped: +[0-9]{5}' /proc/meminfo");
+      },
+      {{"node", pool}, {"numa0,1", pool}});
+}
+
 TEST_F(MemoryClasses, HugePagesLeaveTheNodeAndAreNoPodsUsage) {
   const auto reserve = [](int mib) {
     EXPECT_OK(WriteExistingFile("/proc/sys/vm/nr_hugepages", absl::StrCat(mib / 2)));

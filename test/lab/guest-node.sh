@@ -120,8 +120,8 @@ cmd_up() {
   local mem=1280 cpus=1 swap=0 kubelet='' host_root=0 joins=1 archive args boot=$DIR/share/boot
   local cmdline='console=ttyS0 loglevel=5 panic=-1 mitigations=off tsc=reliable no_timer_check'
   cmdline+=' systemd.show_status=0 cryptomgr.notests'
-  # khugepaged can freeze an emulated CPU for 20 s, while it clears pages that once held code.
-  cmdline+=' transparent_hugepage=madvise'
+  # An emulated CPU can freeze for a minute, while it clears a huge page that once held code.
+  cmdline+=' transparent_hugepage=never'
   while (($#)); do
     case $1 in
       --host-root) host_root=1 && shift ;;

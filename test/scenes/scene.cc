@@ -55,6 +55,9 @@ class Writer {
       const double latest = scene_.time_for_grace ? scene_.seconds : trouble_at_ - 4;
       scene_.restarts.push_back({Between(2, latest), Chance(0.5)});
     }
+    for (Actor& actor : scene_.actors) {
+      if (scene_.kind == "fast leak" && actor.name.starts_with("batch")) KeepTheAnswerKnown(actor);
+    }
     return scene_;
   }
 
@@ -116,6 +119,22 @@ class Writer {
                                {time + rise + hold + 0.05, 0}});
     }
     return path;
+  }
+
+  // A burst that no agent has seen before, beyond its request, and that rises just as a leak
+  // begins, looks like that leak to anyone. So it is left out.
+  void KeepTheAnswerKnown(Actor& batch) const {
+    if (batch.request >= Peak(batch)) return;
+    for (auto burst = batch.path.begin(); burst != batch.path.end(); burst += 4) {
+      if (burst[1].time > trouble_at_ - 0.3 && burst[0].time < trouble_at_ + 1) {
+        batch.path.erase(burst, burst + 4);
+        return;
+      }
+      const bool unseen = absl::c_any_of(scene_.restarts, [&](const Restart& restart) {
+        return burst[3].time > restart.time - 2 && burst[0].time < restart.time + 1;
+      });
+      if (!unseen && burst[3].time < trouble_at_) return;
+    }
   }
 
   void AddHealthy() {

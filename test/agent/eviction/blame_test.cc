@@ -179,6 +179,13 @@ TEST_F(Blame, AnAgentThatStartsUnderHardWithNoHistoryLooksBeforeItChooses) {
   EXPECT_THAT(evicted, ElementsAre("leaker"));
 }
 
+TEST_F(Blame, OnANodeThatIsSimplyTooFullPriorityOutweighsALittleCreep) {
+  machine.Add({.name = "important", .anon = MiB(500), .priority = 1000});
+  machine.Add({"batch", MiB(415)});
+  Play(40, [&](double) { Grow("important", KiB(250)); });
+  EXPECT_THAT(evicted, ElementsAre("batch"));
+}
+
 TEST_F(Blame, ARestartDoesNotRenewVictimLimit) {
   config = ConfigOf("{memory: {victimLimit: 2}}");
   AddSmallPods(93, MiB(10));

@@ -30,7 +30,18 @@ Bytes PodsHeadroom() {
   return reader.CgroupHeadroom(kPodsRoot).value().value().left;
 }
 
+static int64_t OomsOnV2() {
+  std::optional<int64_t> ooms;
+  const std::string path = Live().mounts().memory + kPodsRoot + "/memory.events.local";
+  EXPECT_OK(kernel::ParseKeyed(ReadFile(path).value_or(""), {{"oom", &ooms}}));
+  return ooms.value_or(0);
+}
+
 PodsOomCounter::PodsOomCounter() : event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (Live().mounts().v2) {
+    count_ = OomsOnV2();
+    return;
+  }
   const std::string folder = Live().mounts().memory + kPodsRoot;
   const Fd control(open((folder + "/memory.oom_control").c_str(), O_RDONLY | O_CLOEXEC));
   EXPECT_OK(WriteExistingFile(folder + "/cgroup.event_control",
@@ -38,6 +49,7 @@ PodsOomCounter::PodsOomCounter() : event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)
 }
 
 int64_t PodsOomCounter::Count() {
+  if (Live().mounts().v2) return OomsOnV2() - count_;
   if (eventfd_t more = 0; eventfd_read(event_.get(), &more) == 0) {
     count_ += static_cast<int64_t>(more);
   }

@@ -53,7 +53,7 @@ TEST(Scenes, SpillwayMakesNoWrongKillAndLeavesNoneToTheKernel) {
   const Score score = only ? PlayAll(only, only, true) : PlayAll(1, count, true);
   for (size_t i = 0; i < score.lost.size() && i < 10; ++i) ADD_FAILURE() << StoryOf(score.lost[i]);
   EXPECT_GE(score.victims, score.scenes * 3 / 4);
-  EXPECT_LE(score.needless_sigkills, score.scenes / 20);
+  EXPECT_LE(score.needless_sigkills, score.scenes / 25);
 }
 
 // Or the scenes would prove nothing.
