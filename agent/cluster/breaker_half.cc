@@ -6,7 +6,7 @@
 
 #include "agent/base/log.h"
 #include "agent/cluster/breaker.h"
-#include "agent/kube/work_queue.h"
+#include "agent/control/controller.h"
 #include "agent/module/cluster_half.h"
 #include "agent/module/guarded.h"
 #include "sdk/loop.h"
@@ -41,9 +41,9 @@ class BreakerHalf final : public module::ClusterHalf {
         context_.spillway_nodes->Subscribe([&](const auto&, const auto& node) {
           if (node) queue.Add(kube::Text(*node, "metadata.name"));
         });
-    const kube::Workers workers("breaker", queue, 8, [&](const std::string& node) {
-      return Tell(term, node, current.Get());
-    });
+    const control::Controller controller(
+        *context_.health, {.module = "breaker", .name = "breaker"}, queue, 8,
+        [&](const std::string& node) { return Tell(term, node, current.Get()); });
     do {
       const Fleet fleet = Count();
       const BreakerConfig config = config_.Get();

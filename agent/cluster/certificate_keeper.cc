@@ -8,7 +8,7 @@
 
 #include "agent/base/log.h"
 #include "agent/cluster/slots.h"
-#include "agent/kube/work_queue.h"
+#include "agent/control/controller.h"
 #include "sdk/status_macros.h"
 
 namespace spillway::cluster {
@@ -121,20 +121,23 @@ void CertificateKeeper::Lead(kube::Term& term) {
   const kube::Subscription subscriptions[] = {
       secrets_.Subscribe(changed), mutating.Subscribe(changed), validating.Subscribe(changed)};
 
-  const kube::Workers worker("certificates", queue, 1, [&](const std::string& key) -> absl::Status {
-    queue.AddAfter(key, absl::Seconds(15));
-    const auto secret = secrets_.Get(context_.ns, kSecret);
-    if (!secret) return absl::OkStatus();
-    const Certificates& stored = secret->certificates;
-    if (secret->token.empty() || !Verify(stored.serving, stored.bundle, host_, absl::Now()).ok()) {
-      return Store(term, *secret, false);
-    }
-    SPILLWAY_ASSIGN_OR_RETURN(const bool first,
-                              Publish(term, kMutating, mutating, stored.bundle, secret->token));
-    SPILLWAY_ASSIGN_OR_RETURN(const bool second,
-                              Publish(term, kValidating, validating, stored.bundle, secret->token));
-    return Store(term, *secret, first && second);
-  });
+  const control::Controller controller(
+      *context_.health, {.module = "certificates", .name = "certificates"}, queue, 1,
+      [&](const std::string& key) -> absl::Status {
+        queue.AddAfter(key, absl::Seconds(15));
+        const auto secret = secrets_.Get(context_.ns, kSecret);
+        if (!secret) return absl::OkStatus();
+        const Certificates& stored = secret->certificates;
+        if (secret->token.empty() ||
+            !Verify(stored.serving, stored.bundle, host_, absl::Now()).ok()) {
+          return Store(term, *secret, false);
+        }
+        SPILLWAY_ASSIGN_OR_RETURN(const bool first,
+                                  Publish(term, kMutating, mutating, stored.bundle, secret->token));
+        SPILLWAY_ASSIGN_OR_RETURN(const bool second, Publish(term, kValidating, validating,
+                                                             stored.bundle, secret->token));
+        return Store(term, *secret, first && second);
+      });
   kube::AwaitStop(term.stop_token());
 }
 

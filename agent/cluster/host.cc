@@ -84,6 +84,7 @@ class Host {
             .agent_user = accounts + "spillway-agent",
             .cluster_user = accounts + "spillway-cluster",
             .metrics = &metrics_,
+            .health = &health_,
             .client = client_.get(),
             .events = &events_,
             .pods = &pods_,
@@ -136,6 +137,7 @@ class Host {
                                               .admin_socket = options_.admin_socket,
                                               .http_address = options_.metrics_address,
                                               .metrics = &metrics_,
+                                              .health = &health_,
                                               .halves = {halves_.begin(), halves_.end()},
                                               .config = [this] { return config_.state().config; },
                                               .pods = [this] { return pods_.List(); },
@@ -210,6 +212,7 @@ class Host {
   const Options options_;
   const std::string identity_;
   MetricsRegistry metrics_;
+  control::Health health_{metrics_};
   const std::unique_ptr<kube::Client> client_;
   kube::EventRecorder events_;
   kube::Informer<Pod> pods_;

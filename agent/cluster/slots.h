@@ -19,4 +19,8 @@ inline constexpr char kTwinPrefix[] = "second.";
 // while the other has two. Pure, so any replica may write them.
 std::vector<std::pair<PodPtr, std::string>> AssignSlots(const std::vector<PodPtr>& pods);
 
+// Whether the slot's Service should lead to a replica. It need not while the only ready replicas
+// hold the other slot, as during an upgrade or with one replica.
+bool ShouldAnswer(const std::string& slot, const std::vector<PodPtr>& pods);
+
 }  // namespace spillway::cluster

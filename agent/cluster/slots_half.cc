@@ -2,8 +2,9 @@
 #include <nlohmann/json.hpp>
 
 #include "agent/cluster/slots.h"
+#include "agent/control/controller.h"
 #include "agent/module/cluster_half.h"
-#include "sdk/loop.h"
+#include "agent/podstate/writes.h"
 
 namespace spillway::cluster {
 namespace {
@@ -15,35 +16,38 @@ class SlotsHalf final : public module::ClusterHalf {
   void ApplyConfig(const config::Snapshot&) override {}
 
   absl::Status Start() override {
-    loop_.Start("slots", [this] {
-      Label();
-      return absl::Seconds(1);
-    });
+    controller_.emplace(*context_.health,
+                        control::Description{.module = "slots", .name = "slot-labels"}, queue_, 1,
+                        [this](const std::string&) { return Label(); });
     subscription_ = context_.pods->Subscribe([this](const PodPtr& before, const PodPtr& after) {
-      if ((after ? after : before)->metadata().namespace_() == context_.ns) loop_.Wake();
+      if ((after ? after : before)->metadata().namespace_() == context_.ns)
+        queue_.Add("the replicas");
     });
     return absl::OkStatus();
   }
 
   void Stop() override {
     subscription_.reset();
-    loop_.Stop();
+    controller_.reset();
   }
 
  private:
-  void Label() const {
+  control::Result Label() const {
+    absl::Status status;
     for (const auto& [pod, slot] : AssignSlots(context_.pods->List(context_.ns))) {
-      // A write that fails, as when the other replica's came first, is decided again.
-      context_.client->Patch(kube::kPods.Path(context_.ns, pod->metadata().name()),
-                             kube::kMergePatch,
-                             {{"metadata",
-                               {{"resourceVersion", pod->metadata().resourceversion()},
-                                {"labels", {{kSlotLabel, slot}}}}}});
+      // If the other replica's write came first, this is decided again.
+      status.Update(podstate::UnlessOutdated(
+          context_.client->Patch(podstate::PathOf(*pod), kube::kMergePatch,
+                                 {{"metadata",
+                                   {{"resourceVersion", pod->metadata().resourceversion()},
+                                    {"labels", {{kSlotLabel, slot}}}}}})));
     }
+    return {status, absl::Seconds(1)};
   }
 
   const module::ClusterContext context_;
-  Loop loop_;
+  kube::WorkQueue queue_{{.first = absl::Seconds(1), .limit = absl::Seconds(1)}};
+  std::optional<control::Controller> controller_;
   kube::Subscription subscription_;
 };
 

@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "agent/control/controller.h"
 #include "agent/drain/interceptor.h"
 #include "agent/drain/notes.h"
 #include "agent/drain/releaser.h"
@@ -52,7 +53,7 @@ class ClusterHalf final : public module::ClusterHalf {
 
   void Lead(kube::Term& term) override {
     const Releaser takeover({&term, context_.pods, context_.events, context_.metrics,
-                             [this] { return config_.Get(); }});
+                             context_.health, [this] { return config_.Get(); }});
     const kube::Informer<Slice> slices(term, {.resource = kSlices},
                                        kube::FromJson<Slice>(ReadSlice));
     // A slice that is not listed yet would look like one that the pod has left.
@@ -75,15 +76,17 @@ class ClusterHalf final : public module::ClusterHalf {
               consider(context_.pods->Get(slice->ns, name));
           }
         })};
-    const kube::Workers workers("drain verdicts", queue, 8, [&](const std::string& key) {
-      const PodPtr pod = context_.pods->Get(key);
-      const auto drain = pod && !IsTerminating(*pod) ? podstate::ReadDrain(*pod) : std::nullopt;
-      if (!drain || drain->released) return absl::OkStatus();
-      queue.AddAfter(key, kRejudgeAfter);
-      absl::Status status = WriteVerdict(term, *pod, *drain, slices);
-      if (drain->isolated) status.Update(RenewBudgets(term, *pod));
-      return status;
-    });
+    const control::Controller controller(
+        *context_.health, {.module = "drain", .name = "drain-verdict", .keys_are_pods = true},
+        queue, 8, [&](const std::string& key) {
+          const PodPtr pod = context_.pods->Get(key);
+          const auto drain = pod && !IsTerminating(*pod) ? podstate::ReadDrain(*pod) : std::nullopt;
+          if (!drain || drain->released) return absl::OkStatus();
+          queue.AddAfter(key, kRejudgeAfter);
+          absl::Status status = WriteVerdict(term, *pod, *drain, slices);
+          if (drain->isolated) status.Update(RenewBudgets(term, *pod));
+          return status;
+        });
     kube::AwaitStop(term.stop_token());
   }
 

@@ -12,7 +12,7 @@ namespace {
 class NodeHalf final : public module::Half {
  public:
   explicit NodeHalf(const module::NodeContext& context)
-      : cluster_(*context.cluster), metrics_(context.metrics) {}
+      : cluster_(*context.cluster), metrics_(context.metrics), health_(context.health) {}
 
   void ApplyConfig(const config::Snapshot& config) override {
     traffic::DrainConfig drain = config.Get<traffic::DrainConfig>();
@@ -25,7 +25,7 @@ class NodeHalf final : public module::Half {
 
   absl::Status Start() override {
     releaser_.emplace(Releaser::Options{cluster_.client, cluster_.pods, cluster_.events, metrics_,
-                                        [this] { return config_.Get(); }, &connections_});
+                                        health_, [this] { return config_.Get(); }, &connections_});
     return absl::OkStatus();
   }
 
@@ -42,6 +42,7 @@ class NodeHalf final : public module::Half {
  private:
   const module::NodeCluster& cluster_;
   Metrics* const metrics_;
+  control::Health* const health_;
   module::Guarded<traffic::DrainConfig> config_;
   traffic::ConnectionCounter connections_;
   std::optional<Releaser> releaser_;

@@ -57,7 +57,8 @@ Releaser::Releaser(Options options)
           queue_.Add(key);
         }
       })),
-      workers_("drain", queue_, 4, [this](const std::string& key) { return Reconcile(key); }) {}
+      controller_(*options_.health, {.module = "drain", .name = "drain", .keys_are_pods = true},
+                  queue_, 4, [this](const std::string& key) { return Reconcile(key); }) {}
 
 bool Releaser::Remembers(const std::string& key) const {
   const absl::MutexLock lock(&mutex_);

@@ -8,9 +8,9 @@
 #include <map>
 #include <string>
 
+#include "agent/control/controller.h"
 #include "agent/kube/cache.h"
 #include "agent/kube/events.h"
-#include "agent/kube/work_queue.h"
 #include "agent/podstate/drain_state.h"
 #include "agent/traffic/config.h"
 #include "agent/traffic/connections.h"
@@ -32,6 +32,7 @@ class Releaser {
     const kube::Cache<Pod>* pods;
     kube::Events* events;
     Metrics* metrics;
+    control::Health* health;
     std::function<traffic::DrainConfig()> config;
     // Null on the leader, which cannot count, and so waits for the deadline.
     const traffic::ConnectionCounter* connections = nullptr;
@@ -60,7 +61,7 @@ class Releaser {
   std::map<std::string, Memory> memories_ ABSL_GUARDED_BY(mutex_);  // By pod key.
   kube::WorkQueue queue_;
   kube::Subscription subscription_;
-  kube::Workers workers_;
+  control::Controller controller_;
 };
 
 }  // namespace spillway::drain

@@ -8,9 +8,9 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "agent/control/controller.h"
 #include "agent/eviction/fleet.h"
 #include "agent/eviction/tolerations.h"
-#include "agent/kube/work_queue.h"
 #include "agent/module/guarded.h"
 
 namespace spillway::eviction {
@@ -45,14 +45,16 @@ class ClusterHalf final : public module::ClusterHalf {
       return LeaksPatch(node, own == all->end() ? LeakCounts() : own->second, absl::Now());
     };
     kube::WorkQueue queue({absl::Seconds(1), absl::Minutes(1)});
-    const kube::Workers workers("leaks", queue, 2, [&](const std::string& name) {
-      const auto node = context_.spillway_nodes->Get(name);
-      const Json patch = node ? patch_for(*node) : Json();
-      if (patch.is_null()) return absl::OkStatus();
-      const kube::Response response =
-          term.Patch(kube::kSpillwayNodes.Path("", name), kube::kMergePatch, patch);
-      return response.Gone() ? absl::OkStatus() : response.status();
-    });
+    const control::Controller controller(
+        *context_.health, {.module = "eviction", .name = "leak-counts"}, queue, 2,
+        [&](const std::string& name) {
+          const auto node = context_.spillway_nodes->Get(name);
+          const Json patch = node ? patch_for(*node) : Json();
+          if (patch.is_null()) return absl::OkStatus();
+          const kube::Response response =
+              term.Patch(kube::kSpillwayNodes.Path("", name), kube::kMergePatch, patch);
+          return response.Gone() ? absl::OkStatus() : response.status();
+        });
     do {
       const CountsByNode reports = Reports();
       told.Set(std::make_shared<CountsByNode>(

@@ -82,7 +82,8 @@ class KubeCluster final : public Cluster {
       const kube::Response answer =
           client_.Evict(metadata.namespace_(), metadata.name(), options, annotations);
       if (!DeletionFollows(removal, answer)) return reply(Classify(answer, Reply::Kind::kEvicted));
-      if (!killed) MarkDisrupted(removal);
+      // The condition only explains the deletion, whose own reply is the one that counts.
+      if (!killed) MarkDisrupted(removal).status().IgnoreError();
     }
     options.timeout = absl::Seconds(35);
     reply(Classify(client_.Delete(podstate::PathOf(*removal.pod), options), Reply::Kind::kDeleted));

@@ -30,7 +30,7 @@ absl::Status Manager::Start() {
   // With no kubelet a kill is the whole eviction, and nothing can be owed.
   if (options_.naming == CgroupNaming::kKubelet) journal_.RecallKills();
   census_loop_.Start("census", [this] { return TakeCensus(); });
-  taints_.Start();
+  taints_.Start(*options_.health);
   thread_ = std::jthread([this](const std::stop_token& stop) {
     pthread_setname_np(pthread_self(), "arbiter");
     while (!stop.stop_requested()) {
@@ -291,7 +291,7 @@ void Manager::Publish(absl::Time now) {
   }
   taints_.Want(std::move(wish));
   for (const std::string& problem :
-       {arbiter_.forbidden(), taints_.problem(), journal_.problem(),
+       {arbiter_.forbidden(), journal_.problem(),
         std::string(breaker_expired_ ? kBreakerExpired : ""), lanes_.StorageProblem()}) {
     if (!problem.empty()) overview->problems.push_back(problem);
   }

@@ -51,6 +51,7 @@ class Manager {
     std::string self_uid;
     CgroupNaming naming = CgroupNaming::kKubelet;
     Metrics* metrics = nullptr;
+    control::Health* health = nullptr;
     module::PodSource* pods = nullptr;
     Cluster* cluster = nullptr;
     SourceOpener open_source;

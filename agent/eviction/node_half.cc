@@ -25,6 +25,7 @@ class NodeHalf final : public module::Half {
                   .self_uid = context.self_uid,
                   .naming = context.cluster ? CgroupNaming::kKubelet : CgroupNaming::kAnnotation,
                   .metrics = context.metrics,
+                  .health = context.health,
                   .pods = context.pods,
                   .cluster = cluster_.get(),
                   .open_source = kernel::OpenLive,

@@ -3,40 +3,44 @@
 #include <absl/strings/str_cat.h>
 
 namespace spillway::eviction {
+namespace {
 
-void TaintWriter::Start() {
-  loop_.Start("taints", [this] { return Write(); });
+constexpr char kKey[] = "this node";
+
+}  // namespace
+
+void TaintWriter::Start(control::Health& health) {
+  controller_.emplace(health, control::Description{.module = "eviction", .name = "taints"}, queue_,
+                      1, [this](const std::string&) { return Write(); });
 }
 
 void TaintWriter::Want(Wish wish) {
   absl::MutexLock lock(&mutex_);
   if (wish == wish_) return;
   wish_ = std::move(wish);
-  loop_.Wake();
+  queue_.Add(kKey);
 }
 
-absl::Duration TaintWriter::Write() {
+control::Result TaintWriter::Write() {
   absl::ReleasableMutexLock reading(&mutex_);
   const Wish wish = wish_;
   reading.Release();
-  if (wish.prefix.empty()) return absl::InfiniteDuration();
+  if (wish.prefix.empty()) return absl::OkStatus();
 
   prefixes_.insert(wish.prefix);
   std::set<Taint> taints;
   for (const auto& [taint, cause] : wish.taints) taints.insert(taint);
   const absl::StatusOr<std::set<Taint>> before = cluster_.SetTaints(prefixes_, taints);
   // A conflict only means that our copy of the Node was a moment old.
-  if (absl::IsAborted(before.status())) return absl::Milliseconds(200);
-  if (before.ok()) Announce(*before, wish);
+  if (absl::IsAborted(before.status())) return {absl::OkStatus(), absl::Milliseconds(200)};
+  if (!before.ok()) return before.status();
+  Announce(*before, wish);
 
   absl::MutexLock lock(&mutex_);
-  problem_ = before.ok() ? "" : absl::StrCat("cannot update taints: ", before.status().message());
-  if (before.ok()) {
-    written_.clear();
-    for (const Taint& taint : taints) written_.push_back(FormatTaint(taint));
-  }
+  written_.clear();
+  for (const Taint& taint : taints) written_.push_back(FormatTaint(taint));
   // Our copy may not have shown our own last write yet.
-  return absl::Seconds(2);
+  return {absl::OkStatus(), absl::Seconds(2)};
 }
 
 void TaintWriter::Announce(const std::set<Taint>& before, const Wish& wish) {
@@ -63,11 +67,6 @@ void TaintWriter::Announce(const std::set<Taint>& before, const Wish& wish) {
 std::vector<std::string> TaintWriter::written() const {
   absl::MutexLock lock(&mutex_);
   return written_;
-}
-
-std::string TaintWriter::problem() const {
-  absl::MutexLock lock(&mutex_);
-  return problem_;
 }
 
 }  // namespace spillway::eviction

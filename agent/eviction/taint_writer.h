@@ -3,12 +3,13 @@
 
 #include <absl/synchronization/mutex.h>
 
+#include <optional>
 #include <set>
 #include <string>
 
+#include "agent/control/controller.h"
 #include "agent/eviction/cluster.h"
 #include "agent/eviction/journal.h"
-#include "sdk/loop.h"
 
 namespace spillway::eviction {
 
@@ -26,17 +27,15 @@ class TaintWriter {
 
   TaintWriter(Cluster& cluster, Journal& journal) : cluster_(cluster), journal_(journal) {}
 
-  void Start();
-  void Stop() { loop_.Stop(); }
+  void Start(control::Health& health);
+  void Stop() { controller_.reset(); }
   void Want(Wish wish);
 
   // Ours on the Node, as KEY:EFFECT.
   std::vector<std::string> written() const;
-  // Why the last write failed, or empty.
-  std::string problem() const;
 
  private:
-  absl::Duration Write();
+  control::Result Write();
   void Announce(const std::set<Taint>& before, const Wish& wish);
 
   Cluster& cluster_;
@@ -44,10 +43,10 @@ class TaintWriter {
   mutable absl::Mutex mutex_;
   Wish wish_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::string> written_ ABSL_GUARDED_BY(mutex_);
-  std::string problem_ ABSL_GUARDED_BY(mutex_);
   // The thread's own. A prefix that was in use earlier is still cleared.
   std::set<std::string> prefixes_;
-  Loop loop_;
+  kube::WorkQueue queue_{{.first = absl::Seconds(2), .limit = absl::Seconds(2)}};
+  std::optional<control::Controller> controller_;
 };
 
 }  // namespace spillway::eviction

@@ -25,7 +25,7 @@ Leader::Leader(const module::ClusterContext& context, kube::Term& term, config::
       reporter_(*context.metrics, *context.events,
                 [this](const PoolId& pool) { return EventTarget(pool); }),
       book_([random = std::make_shared<absl::BitGen>()] { return (*random)(); }) {
-  desk_.emplace(term, *context.spillway_nodes, book_, reporter_,
+  desk_.emplace(term, *context.spillway_nodes, book_, reporter_, *context.health,
                 [this](const PoolId& pool) { Enqueue(KeyOf(pool)); });
   if (!config_.enabled) return;
   const PoolStoreContext store_context{
@@ -53,7 +53,8 @@ Leader::Leader(const module::ClusterContext& context, kube::Term& term, config::
           },
       .controller_changed = [this] { EnqueueIf(&PoolCollector::HasSticky); },
   });
-  workers_.emplace("ipgc", queue_, config_.workers, [this](const auto& key) { return Work(key); });
+  workers_.emplace(*context.health, control::Description{.module = "ipgc", .name = "ipgc-pool"},
+                   queue_, config_.workers, [this](const auto& key) { return Work(key); });
   loop_.Start("ipgc-scan", [this] { return Tick(); });
 }
 

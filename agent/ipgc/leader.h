@@ -74,7 +74,7 @@ class Leader {
   std::vector<std::unique_ptr<PoolStore>> stores_;
   std::unique_ptr<ClusterView> view_;
   std::optional<QuestionDesk> desk_;
-  std::optional<kube::Workers> workers_;
+  std::optional<control::Controller> workers_;
 };
 
 }  // namespace spillway::ipgc

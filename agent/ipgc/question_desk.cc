@@ -12,14 +12,15 @@ constexpr int kWriters = 4;
 }  // namespace
 
 QuestionDesk::QuestionDesk(kube::Client& client, const kube::Cache<kube::Json>& spillway_nodes,
-                           QuestionBook& book, Observer& observer,
+                           QuestionBook& book, Observer& observer, control::Health& health,
                            std::function<void(const PoolId&)> answered)
     : client_(client),
       spillway_nodes_(spillway_nodes),
       book_(book),
       observer_(observer),
       queue_(kBackoff),
-      writers_("ipgc-ask", queue_, kWriters, [this](const auto& node) { return Write(node); }) {
+      writers_(health, {.module = "ipgc", .name = "ipgc-ask"}, queue_, kWriters,
+               [this](const auto& node) { return Write(node); }) {
   subscription_ = spillway_nodes.Subscribe(
       [this, answered = std::move(answered)](const auto&, const auto& after) {
         if (after == nullptr) return;

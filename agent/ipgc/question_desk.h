@@ -2,10 +2,10 @@
 
 #include <functional>
 
+#include "agent/control/controller.h"
 #include "agent/ipgc/question_book.h"
 #include "agent/kube/cache.h"
 #include "agent/kube/client.h"
-#include "agent/kube/work_queue.h"
 
 namespace spillway::ipgc {
 
@@ -15,7 +15,8 @@ class QuestionDesk {
  public:
   // `answered` is called from the watch's thread, and must not block.
   QuestionDesk(kube::Client& client, const kube::Cache<kube::Json>& spillway_nodes,
-               QuestionBook& book, Observer& observer, std::function<void(const PoolId&)> answered);
+               QuestionBook& book, Observer& observer, control::Health& health,
+               std::function<void(const PoolId&)> answered);
 
   // Call it after changing the book.
   void Flush();
@@ -28,7 +29,7 @@ class QuestionDesk {
   QuestionBook& book_;
   Observer& observer_;
   kube::WorkQueue queue_;
-  kube::Workers writers_;
+  control::Controller writers_;
   kube::Subscription subscription_;
 };
 

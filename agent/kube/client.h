@@ -42,6 +42,11 @@ struct Request {
   absl::Duration idle_timeout = absl::InfiniteDuration();
 };
 
+// A reply that is dropped is a failure that hides. Only tests may drop one, as they clean up.
+#ifndef SPILLWAY_TEST
+struct [[nodiscard]] Response;
+#endif
+
 struct Response {
   int code = 0;  // 0: no reply came. A write may still have happened.
   std::string body;

@@ -83,11 +83,13 @@ class Elector::Lock {
     const Json patch = {
         {{"op", "test"}, {"path", "/spec/holderIdentity"}, {"value", options_.identity}},
         {{"op", "replace"}, {"path", "/spec/holderIdentity"}, {"value", ""}}};
-    client_.Send({.method = "PATCH",
-                  .path = Path(),
-                  .body = Dump(patch),
-                  .content_type = kJsonPatch,
-                  .timeout = options_.retry_period});
+    const Response response = client_.Send({.method = "PATCH",
+                                            .path = Path(),
+                                            .body = Dump(patch),
+                                            .content_type = kJsonPatch,
+                                            .timeout = options_.retry_period});
+    if (!response.ok())
+      log::Warning("cannot free the Lease, so it must expire: ", response.status().message());
   }
 
   const std::string& holder() const { return holder_; }

@@ -1,14 +1,11 @@
 #include "agent/kube/work_queue.h"
 
 #include <algorithm>
-#include <bit>
 #include <chrono>
 #include <cmath>
 #include <condition_variable>
 #include <mutex>
 #include <random>
-
-#include "agent/base/log.h"
 
 namespace spillway::kube {
 namespace {
@@ -118,33 +115,6 @@ void WorkQueue::Done(const std::string& key) {
 std::size_t WorkQueue::size() const {
   const absl::MutexLock lock(&mu_);
   return ready_.size();
-}
-
-Workers::Workers(std::string name, WorkQueue& queue, int threads, Reconcile reconcile)
-    : name_(std::move(name)), queue_(queue), reconcile_(std::move(reconcile)) {
-  for (int i = 0; i < threads; ++i) {
-    threads_.emplace_back([this](const std::stop_token& stop) { Run(stop); });
-  }
-}
-
-Workers::~Workers() {
-  for (std::jthread& thread : threads_) thread.request_stop();
-}
-
-void Workers::Run(const std::stop_token& stop) {
-  while (const std::optional<std::string> key = queue_.Get(stop)) {
-    if (const absl::Status status = reconcile_(*key); status.ok()) {
-      queue_.Forget(*key);
-    } else {
-      queue_.AddRateLimited(*key);
-      // A few conflicts are normal, and a lasting failure must not flood the log.
-      const auto failures = static_cast<unsigned>(queue_.Failures(*key));
-      if (failures >= 4 && std::has_single_bit(failures)) {
-        log::Warning(name_, ": ", *key, " failed ", failures, " times: ", status.message());
-      }
-    }
-    queue_.Done(*key);
-  }
 }
 
 }  // namespace spillway::kube

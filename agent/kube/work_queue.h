@@ -1,12 +1,10 @@
-// A queue of keys to reconcile, and threads that work it off.
+// A queue of keys to reconcile. A control::Controller works it off.
 #pragma once
 
-#include <absl/status/status.h>
 #include <absl/synchronization/mutex.h>
 #include <absl/time/time.h>
 
 #include <deque>
-#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -14,7 +12,6 @@
 #include <string>
 #include <thread>
 #include <utility>
-#include <vector>
 
 namespace spillway::kube {
 
@@ -65,24 +62,6 @@ class WorkQueue {
   std::map<std::string, absl::Duration> due_ ABSL_GUARDED_BY(mu_);  // On the monotonic clock.
   std::set<std::pair<absl::Duration, std::string>> timers_ ABSL_GUARDED_BY(mu_);
   std::map<std::string, int> failures_ ABSL_GUARDED_BY(mu_);
-};
-
-// Calls `reconcile` for each key of `queue` until destroyed. A failure is logged under `name` and
-// retried, with the queue's backoff, for ever.
-class Workers {
- public:
-  using Reconcile = std::function<absl::Status(const std::string& key)>;
-
-  Workers(std::string name, WorkQueue& queue, int threads, Reconcile reconcile);
-  ~Workers();
-
- private:
-  void Run(const std::stop_token& stop);
-
-  const std::string name_;
-  WorkQueue& queue_;
-  const Reconcile reconcile_;
-  std::vector<std::jthread> threads_;
 };
 
 }  // namespace spillway::kube

@@ -1,1 +1,1 @@
-spillway_library(DEPS agent_base agent_config agent_kube proto_admin sdk_rpc)
+spillway_library(DEPS agent_base agent_config agent_control agent_kube proto_admin sdk_rpc)

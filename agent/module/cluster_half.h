@@ -14,6 +14,10 @@
 #include "proto/k8s/node.pb.h"
 #include "sdk/metrics.h"
 
+namespace spillway::control {
+class Health;
+}
+
 namespace spillway::module {
 
 // The `request` of an AdmissionReview.
@@ -75,6 +79,8 @@ struct ClusterContext {
   std::string agent_user;
   std::string cluster_user;
   Metrics* metrics = nullptr;
+  // For each control::Controller.
+  control::Health* health = nullptr;
   // For work that any replica may do.
   kube::Client* client = nullptr;
   kube::Events* events = nullptr;

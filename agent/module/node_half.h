@@ -9,6 +9,10 @@
 #include "agent/module/half.h"
 #include "sdk/metrics.h"
 
+namespace spillway::control {
+class Health;
+}
+
 namespace spillway::module {
 
 // Defined in agent/module/node_cluster.h.
@@ -23,6 +27,8 @@ struct NodeContext {
   // The agent's own pod, if it runs in one.
   std::string self_uid;
   Metrics* metrics = nullptr;
+  // For each control::Controller.
+  control::Health* health = nullptr;
   // The pods of this node, from the API server or from manifests.
   PodSource* pods = nullptr;
   // Null in standalone mode.

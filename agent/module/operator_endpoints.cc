@@ -102,6 +102,9 @@ class Endpoints final : public OperatorEndpoints, public pb::Admin::Service {
     for (const auto& [name, half] : options_.halves) {
       AddNotes(name, half->Explain(*found), *reply->mutable_notes());
     }
+    for (const control::Problem& problem : options_.health->ProblemsOfPod(FullName(*found))) {
+      AddNotes(problem.module, {{problem.text, true}}, *reply->mutable_notes());
+    }
     return grpc::Status::OK;
   }
 
@@ -109,6 +112,9 @@ class Endpoints final : public OperatorEndpoints, public pb::Admin::Service {
   std::map<std::string, std::vector<Note>> NotesByModule() const {
     std::map<std::string, std::vector<Note>> notes = {{options_.process, options_.notes()}};
     for (const auto& [name, half] : options_.halves) notes[name] = half->Status();
+    for (control::Problem& problem : options_.health->Problems()) {
+      notes[problem.module].push_back({std::move(problem.text), true});
+    }
     return notes;
   }
 
@@ -119,6 +125,7 @@ class Endpoints final : public OperatorEndpoints, public pb::Admin::Service {
         for (const Note& note : notes) problems += note.problem;
         options_.metrics->Set(kProblems, {{"module", name}}, problems);
       }
+      options_.health->Export();
       return {200, options_.metrics->Render(), "text/plain; version=0.0.4; charset=utf-8"};
     }
     if (path == "/healthz") {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "agent/base/metrics_registry.h"
+#include "agent/control/health.h"
 #include "agent/module/half.h"
 
 namespace spillway::module {
@@ -28,6 +29,7 @@ class OperatorEndpoints {
     // HOST:PORT for /healthz, /readyz and /metrics. Empty serves none of them.
     std::string http_address;
     MetricsRegistry* metrics = nullptr;
+    const control::Health* health = nullptr;
     // By module name.
     std::map<std::string, Half*> halves;
     std::function<config::Snapshot()> config;

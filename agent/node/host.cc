@@ -10,6 +10,7 @@
 #include "agent/base/log.h"
 #include "agent/base/process.h"
 #include "agent/config/watcher.h"
+#include "agent/control/controller.h"
 #include "agent/module/log_config.h"
 #include "agent/module/node_half.h"
 #include "agent/module/operator_endpoints.h"
@@ -46,7 +47,7 @@ class Host {
   }
 
   ~Host() {
-    status_loop_.Stop();
+    status_writer_.reset();
     endpoints_.reset();
     labels_.reset();
     config_.Stop();
@@ -59,6 +60,7 @@ class Host {
                                          options_.state_dir,
                                          options_.self_uid,
                                          &metrics_,
+                                         &health_,
                                          pods_,
                                          connection_ ? &connection_->cluster() : nullptr};
     for (const auto& [name, factory] : module::RegisteredNodeHalves()) {
@@ -83,7 +85,11 @@ class Host {
       SPILLWAY_RETURN_IF_ERROR(half->Start());
       started_.push_back(half.get());
     }
-    if (connection_) status_loop_.Start("node-status", [this] { return WriteStatus(); });
+    if (connection_) {
+      status_queue_.Add(options_.node_name);
+      status_writer_.emplace(health_, control::Description{"agent", "node-status"}, status_queue_,
+                             1, [this](const std::string&) { return WriteStatus(); });
+    }
     log::Info("spillway agent ", Version(), " is guarding ", options_.node_name);
     return absl::OkStatus();
   }
@@ -136,6 +142,7 @@ class Host {
         .admin_socket = options_.admin_socket,
         .http_address = options_.metrics_address,
         .metrics = &metrics_,
+        .health = &health_,
         .config = [this] { return config_.state().config; },
         .pods = [this] { return pods_->List(); },
         .notes = [this] { return Notes(); },
@@ -163,10 +170,10 @@ class Host {
     return notes;
   }
 
-  absl::Duration WriteStatus() {
+  control::Result WriteStatus() {
     // That the first lists are still on their way is no problem to publish.
     if (SteadyNow() - started_at_ < absl::Seconds(5) && !connection_->Problems().empty()) {
-      return absl::Milliseconds(100);
+      return {absl::OkStatus(), absl::Milliseconds(100)};
     }
     NodeStatus status = {.config_hash = config_.state().config.hash()};
     std::vector<Note> notes = Notes();
@@ -177,6 +184,9 @@ class Host {
     for (Note& note : notes) {
       if (note.problem) status.problems.push_back(std::move(note.text));
     }
+    for (control::Problem& problem : health_.Problems()) {
+      status.problems.push_back(std::move(problem.text));
+    }
     // A problem whose words keep changing must not become a write a second from every node.
     const absl::Time now = SteadyNow();
     if (status.problems != problems_ && now - problems_changed_at_ >= absl::Seconds(10)) {
@@ -184,15 +194,12 @@ class Host {
       problems_changed_at_ = now;
     }
     status.problems = problems_;
-    const absl::Status written =
-        WriteNodeStatus(connection_->cluster(), options_.node_name, status);
-    if (written.ok()) return absl::Seconds(1);
-    log::Warning("cannot write this node's SpillwayNode: ", written.message());
-    return absl::Seconds(10);
+    return {WriteNodeStatus(connection_->cluster(), options_.node_name, status), absl::Seconds(1)};
   }
 
   const Options options_;
   MetricsRegistry metrics_;
+  control::Health health_{metrics_};
   std::optional<Connection> connection_;
   std::optional<ManifestPods> manifests_;
   module::PodSource* pods_ = nullptr;
@@ -203,11 +210,12 @@ class Host {
   config::Watcher config_;
   kube::Subscription labels_;
   std::unique_ptr<module::OperatorEndpoints> endpoints_;
-  // The status loop's own.
+  // The status writer's own.
   const absl::Time started_at_ = SteadyNow();
   std::vector<std::string> problems_;
   absl::Time problems_changed_at_ = absl::InfinitePast();
-  Loop status_loop_;
+  kube::WorkQueue status_queue_{{.first = absl::Seconds(10), .limit = absl::Seconds(10)}};
+  std::optional<control::Controller> status_writer_;
 };
 
 }  // namespace

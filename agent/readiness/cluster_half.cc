@@ -33,8 +33,9 @@ class Judge {
         })),
         reading_changes_(
             traffic.readings().Subscribe([this](const std::string& key) { queue_.Add(key); })),
-        workers_("balancer verdicts", queue_, 8,
-                 [this](const std::string& key) { return Reconcile(key); }) {}
+        controller_(*context.health,
+                    {.module = "readiness", .name = "balancer-verdict", .keys_are_pods = true},
+                    queue_, 8, [this](const std::string& key) { return Reconcile(key); }) {}
 
   void Consider(const Pod& pod) {
     if (Waits(pod)) queue_.Add(FullName(pod));
@@ -85,7 +86,7 @@ class Judge {
   kube::WorkQueue queue_;
   kube::Subscription pod_changes_;
   kube::Subscription reading_changes_;
-  kube::Workers workers_;
+  control::Controller controller_;
 };
 
 class ClusterHalf final : public module::ClusterHalf {
@@ -106,7 +107,7 @@ class ClusterHalf final : public module::ClusterHalf {
     if (!traffic_.AwaitSync(term.stop_token())) return;
     std::string hash = config_.Get().hash();
     Judge judge(context_, traffic_, term, [this] { return Config(); });
-    Reflector takeover({&term, context_.pods, context_.events, context_.metrics,
+    Reflector takeover({&term, context_.pods, context_.events, context_.metrics, context_.health,
                         [this] { return config_.Get(); }, true});
     while (kube::SleepFor(absl::Seconds(1), term.stop_token())) {
       const std::string previous = std::exchange(hash, config_.Get().hash());

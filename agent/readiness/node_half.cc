@@ -21,7 +21,8 @@ class NodeHalf final : public module::Half {
   absl::Status Start() override {
     const module::NodeCluster& cluster = *context_.cluster;
     reflector_.emplace(Reflector::Options{cluster.client, cluster.pods, cluster.events,
-                                          context_.metrics, [this] { return config_.Get(); }});
+                                          context_.metrics, context_.health,
+                                          [this] { return config_.Get(); }});
     return absl::OkStatus();
   }
 

@@ -22,9 +22,11 @@ Reflector::Reflector(Options options)
         if (before) SyncPod(*before);
         if (after) SyncPod(*after);
       })),
-      workers_("readiness", queue_, 4,
-               [this](const std::string& key) { return Reconcile(key, false); }),
-      probers_("readiness probe", probes_, 2,
+      controller_(*options_.health,
+                  {.module = "readiness", .name = "balancer-gate", .keys_are_pods = true}, queue_,
+                  4, [this](const std::string& key) { return Reconcile(key, false); }),
+      probers_(*options_.health,
+               {.module = "readiness", .name = "gate-probe", .keys_are_pods = true}, probes_, 2,
                [this](const std::string& key) { return Reconcile(key, true); }) {}
 
 void Reflector::SyncAll() {

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "agent/config/snapshot.h"
+#include "agent/control/controller.h"
 #include "agent/kube/cache.h"
 #include "agent/kube/events.h"
-#include "agent/kube/work_queue.h"
 #include "agent/readiness/rules.h"
 #include "agent/readiness/stopwatches.h"
 #include "sdk/metrics.h"
@@ -25,6 +25,7 @@ class Reflector {
     const kube::Cache<Pod>* pods;
     kube::Events* events;
     Metrics* metrics;
+    control::Health* health;
     std::function<config::Snapshot()> config;
     bool takeover = false;
   };
@@ -49,8 +50,8 @@ class Reflector {
   kube::WorkQueue queue_;
   kube::WorkQueue probes_;
   kube::Subscription subscription_;
-  kube::Workers workers_;
-  kube::Workers probers_;
+  control::Controller controller_;
+  control::Controller probers_;
 };
 
 }  // namespace spillway::readiness

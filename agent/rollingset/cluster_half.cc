@@ -33,13 +33,14 @@ class ClusterHalf final : public module::ClusterHalf {
     Updater takeover({.client = &term,
                       .pods = context_.pods,
                       .events = context_.events,
+                      .health = context_.health,
                       .settings = [this] { return settings_.Get(); },
                       .has_agent =
                           [this](const std::string& node) {
                             return context_.spillway_nodes->Get(node) != nullptr;
                           }});
     Controller controller({&term, &sets, context_.pods, context_.events, context_.metrics,
-                           [this] { return CurrentConfig(); }});
+                           context_.health, [this] { return CurrentConfig(); }});
     while (kube::SleepFor(absl::Seconds(1), term.stop_token())) {
       LearnOwnImage(term);
       notes_.Set(Summarize(sets));

@@ -34,7 +34,7 @@ Controller::Controller(Options options)
         after ? queue_.Add(kube::Key(set.ns, set.name))
               : ForgetIfUnused(kube::Key(set.ns, set.name), set.uid);
       })),
-      workers_("rollingset", queue_, kWorkers,
+      workers_(*options_.health, {.module = "rollingset", .name = "rollingset"}, queue_, kWorkers,
                [this](const std::string& key) { return Sync(key); }) {}
 
 void Controller::SyncAll() {

@@ -8,8 +8,8 @@
 #include <memory>
 #include <string>
 
+#include "agent/control/controller.h"
 #include "agent/kube/cache.h"
-#include "agent/kube/work_queue.h"
 #include "agent/rollingset/executor.h"
 #include "agent/rollingset/history.h"
 #include "agent/rollingset/status.h"
@@ -25,6 +25,7 @@ class Controller {
     const kube::Cache<Pod>* pods;
     kube::Events* events;
     Metrics* metrics;
+    control::Health* health;
     std::function<Config()> config;
   };
 
@@ -72,7 +73,7 @@ class Controller {
   kube::WorkQueue queue_{{.first = absl::Milliseconds(50), .limit = absl::Seconds(10)}};
   kube::Subscription pod_subscription_;
   kube::Subscription set_subscription_;
-  kube::Workers workers_;
+  control::Controller workers_;
 };
 
 }  // namespace spillway::rollingset

@@ -14,7 +14,8 @@ namespace {
 
 class NodeHalf final : public module::Half {
  public:
-  explicit NodeHalf(const module::NodeContext& context) : cluster_(*context.cluster) {}
+  explicit NodeHalf(const module::NodeContext& context)
+      : cluster_(*context.cluster), health_(context.health) {}
 
   void ApplyConfig(const config::Snapshot& config) override {
     Settings settings = {config.Get<Config>(), config.Get<traffic::DrainConfig>()};
@@ -51,11 +52,12 @@ class NodeHalf final : public module::Half {
   void Restart() {
     Stop();
     runtime_ = cri::Connect(cri_);
-    updater_.emplace(Updater::Options{cluster_.client, cluster_.pods, cluster_.events,
+    updater_.emplace(Updater::Options{cluster_.client, cluster_.pods, cluster_.events, health_,
                                       [this] { return settings_.Get(); }, runtime_.get()});
   }
 
   const module::NodeCluster& cluster_;
+  control::Health* const health_;
   module::Guarded<Settings> settings_;
   cri::Config cri_;
   std::unique_ptr<cri::Runtime> runtime_;

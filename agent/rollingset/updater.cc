@@ -83,9 +83,12 @@ Updater::Updater(Options options)
         const Pod& pod = after ? *after : *before;
         if (IsOurs(pod)) steps_.Add(FullName(pod));
       })),
-      step_workers_("update", steps_, kStepWorkers,
-                    [this](const std::string& key) { return Sync(key); }),
-      pull_workers_("pre-pull", pulls_, options_.settings().config.parallel_pulls,
+      step_workers_(*options_.health,
+                    {.module = "rollingset", .name = "pod-update", .keys_are_pods = true}, steps_,
+                    kStepWorkers, [this](const std::string& key) { return Sync(key); }),
+      pull_workers_(*options_.health,
+                    {.module = "rollingset", .name = "pre-pull", .keys_are_pods = true}, pulls_,
+                    options_.settings().config.parallel_pulls,
                     [this](const std::string& key) { return Prepare(key); }) {}
 
 void Updater::SyncAll() {

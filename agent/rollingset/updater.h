@@ -8,11 +8,11 @@
 #include <optional>
 #include <string>
 
+#include "agent/control/controller.h"
 #include "agent/cri/runtime.h"
 #include "agent/kube/cache.h"
 #include "agent/kube/client.h"
 #include "agent/kube/events.h"
-#include "agent/kube/work_queue.h"
 #include "agent/rollingset/step.h"
 #include "agent/traffic/connections.h"
 
@@ -30,6 +30,7 @@ class Updater {
     kube::Client* client;
     const kube::Cache<Pod>* pods;
     kube::Events* events;
+    control::Health* health;
     std::function<Settings()> settings;
     // The agent's. The leader has none, and so neither pulls nor counts connections.
     cri::Runtime* runtime = nullptr;
@@ -66,8 +67,8 @@ class Updater {
   // Apart from the steps, because a pull may take minutes.
   kube::WorkQueue pulls_{{.first = absl::Seconds(5), .limit = absl::Minutes(5), .jitter = 0.2}};
   kube::Subscription subscription_;
-  kube::Workers step_workers_;
-  kube::Workers pull_workers_;
+  control::Controller step_workers_;
+  control::Controller pull_workers_;
 };
 
 }  // namespace spillway::rollingset

@@ -36,6 +36,34 @@ groups:
         annotations:
           summary: Plugin {{ $labels.plugin }} is failing on {{ $labels.instance }}.
           description: "`spillway plugins` gives the cause."
+      - alert: SpillwayReconcileFails
+        expr: spillway_reconcile_failing{controller!="webhook-check"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.controller }} keeps failing on {{ $labels.instance }} ({{ $labels.code }})."
+          description: "`spillway status` there names the object and gives the error."
+      - alert: SpillwayWebhooksUnreachable
+        expr: max(spillway_reconcile_failing{controller="webhook-check"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Spillway cannot prove that the API server reaches its webhooks.
+          description: Pods may get no gate and no drain. `spillway status` on a replica names the Service.
+      - alert: SpillwayNoAgent
+        expr: absent(spillway_build_info{process="agent"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No Spillway agent is reporting.
+          description: No node is guarded, or Prometheus does not scrape the agents.
+      - alert: SpillwayAgentDown
+        expr: max_over_time(spillway_build_info{process="agent"}[1h]) and on (job, instance) up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The agent at {{ $labels.instance }} has stopped answering.
+          description: Its node may be unguarded. See its pod's Events and log.
       - alert: SpillwayNeedsAttention
         expr: spillway_problems > 0
         for: 30m
@@ -49,8 +77,9 @@ groups:
         annotations:
           summary: Many nodes are under memory pressure at once.
           description: Taints are lifted and only leakers are evicted. Suspect the config, or a full cluster.
+      # With deploy/eviction-only there is no cluster component: leave this one out.
       - alert: SpillwayNoLeader
-        expr: max(spillway_leader) == 0
+        expr: absent(spillway_leader == 1)
         for: 5m
         labels: {severity: critical}
         annotations:

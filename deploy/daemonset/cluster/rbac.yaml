@@ -39,6 +39,7 @@ rules:
     resources: [leases]
     resourceNames: [spillway]
     verbs: [get, list, watch, update, patch]
+  # Also for the dry runs that check the webhooks.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

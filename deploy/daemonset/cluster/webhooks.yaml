@@ -50,6 +50,46 @@ webhooks:
     failurePolicy: Ignore
     sideEffects: None
     timeoutSeconds: 2
+  # The replicas prove that the API server reaches each Service, by dry runs that only these match.
+  - name: check.spillway.dev
+    clientConfig:
+      service: {name: spillway-webhook, namespace: spillway-system, path: /check}
+    rules:
+      - {apiGroups: [coordination.k8s.io], apiVersions: [v1], operations: [CREATE], resources: [leases]}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: spillway-system}
+    objectSelector:
+      matchLabels: {spillway.dev/webhook-check: spillway-webhook}
+    admissionReviewVersions: [v1]
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 2
+  - name: a.check.spillway.dev
+    clientConfig:
+      service: {name: spillway-webhook-a, namespace: spillway-system, path: /check}
+    rules:
+      - {apiGroups: [coordination.k8s.io], apiVersions: [v1], operations: [CREATE], resources: [leases]}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: spillway-system}
+    objectSelector:
+      matchLabels: {spillway.dev/webhook-check: spillway-webhook-a}
+    admissionReviewVersions: [v1]
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 2
+  - name: b.check.spillway.dev
+    clientConfig:
+      service: {name: spillway-webhook-b, namespace: spillway-system, path: /check}
+    rules:
+      - {apiGroups: [coordination.k8s.io], apiVersions: [v1], operations: [CREATE], resources: [leases]}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: spillway-system}
+    objectSelector:
+      matchLabels: {spillway.dev/webhook-check: spillway-webhook-b}
+    admissionReviewVersions: [v1]
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 2
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

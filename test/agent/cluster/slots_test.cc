@@ -30,5 +30,22 @@ TEST(Slots, TwoReplicasNeverShareOneAndSettledOnesStayPut) {
   for (const auto& [before, after] : cases) EXPECT_EQ(After(before), after);
 }
 
+TEST(Slots, OneMayBeSilentOnlyWhileTheReadyReplicasHoldTheOther) {
+  const auto replica = [](const char* slot, bool ready) {
+    Pod pod;
+    auto& labels = *pod.mutable_metadata()->mutable_labels();
+    labels["app.kubernetes.io/component"] = "cluster";
+    labels[kSlotLabel] = slot;
+    auto& condition = *pod.mutable_status()->add_conditions();
+    condition.set_type("Ready");
+    condition.set_status(ready ? "True" : "False");
+    return std::make_shared<const Pod>(pod);
+  };
+  EXPECT_TRUE(ShouldAnswer("b", {replica("a", true), replica("b", true)}));
+  EXPECT_TRUE(ShouldAnswer("b", {replica("", true), replica("", true)}));
+  EXPECT_FALSE(ShouldAnswer("b", {replica("a", true)}));
+  EXPECT_FALSE(ShouldAnswer("b", {replica("a", true), replica("b", false)}));
+}
+
 }  // namespace
 }  // namespace spillway::cluster

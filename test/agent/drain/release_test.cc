@@ -98,7 +98,7 @@ class ReleaserTest : public ::testing::Test {
  protected:
   void Start(bool on_node) {
     pods_.Put("ns/web", pod_);
-    releaser_.emplace(Releaser::Options{&client_, &pods_, &events_, &metrics_,
+    releaser_.emplace(Releaser::Options{&client_, &pods_, &events_, &metrics_, &health_,
                                         [] { return traffic::DrainConfig(); },
                                         on_node ? &connections_ : nullptr});
   }
@@ -123,6 +123,7 @@ class ReleaserTest : public ::testing::Test {
   kube::Cache<Pod> pods_;
   test::FakeEvents events_;
   MetricsRegistry metrics_;
+  control::Health health_{metrics_};
   test::TempDir proc_;
   traffic::ConnectionCounter connections_{proc_.path()};
   std::optional<Releaser> releaser_;

@@ -35,6 +35,7 @@ class Running : public testing::Test, private module::PodSource {
   kube::Cache<corev1::Node> node;
   kube::Cache<kube::Json> spillway_node;
   MetricsRegistry metrics;
+  control::Health health{metrics};
   std::atomic<int> kills = 0;
   std::unique_ptr<Cluster> cluster;
   std::unique_ptr<Manager> manager;

@@ -65,6 +65,7 @@ class LeaderTest : public ::testing::Test {
     config.scan_interval = absl::Hours(1);
     config.scan_gap = absl::ZeroDuration();
     leader_.emplace(module::ClusterContext{.metrics = &metrics_,
+                                           .health = &health_,
                                            .events = &events_,
                                            .pods = &pods_,
                                            .nodes = &nodes_,
@@ -85,6 +86,7 @@ class LeaderTest : public ::testing::Test {
 
   const std::shared_ptr<std::atomic<bool>> leaked_ = std::make_shared<std::atomic<bool>>(false);
   MetricsRegistry metrics_;
+  control::Health health_{metrics_};
   test::FakeEvents events_;
   kube::Cache<Pod> pods_;
   kube::Cache<corev1::Node> nodes_;

@@ -146,16 +146,6 @@ TEST(WorkQueue, BackoffDoublesToItsLimit) {
   EXPECT_EQ(Backoff{}.Delay(1'000'000), absl::Seconds(1));
 }
 
-TEST(Workers, RetryUntilSuccess) {
-  WorkQueue queue;
-  std::atomic<int> calls = 0;
-  const Workers workers("test", queue, 2, [&](const std::string&) {
-    return ++calls < 3 ? absl::UnavailableError("away") : absl::OkStatus();
-  });
-  queue.Add("a");
-  EXPECT_TRUE(Eventually([&] { return calls == 3 && queue.Failures("a") == 0; }));
-}
-
 TEST(EventRecorder, KeepsTheNewestWhileTheServerIsAway) {
   std::atomic<bool> away = true;
   std::vector<std::string> stored;

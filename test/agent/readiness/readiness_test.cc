@@ -120,7 +120,7 @@ class ReflectorTest : public ::testing::Test {
  protected:
   void Start(const Pod& pod, const traffic::ReadinessConfig& config = {}) {
     pods_.Put("ns/web", pod);
-    reflector_.emplace(Reflector::Options{&client_, &pods_, &events_, &metrics_,
+    reflector_.emplace(Reflector::Options{&client_, &pods_, &events_, &metrics_, &health_,
                                           [config] { return config::Snapshot().With(config); }});
   }
 
@@ -139,6 +139,7 @@ class ReflectorTest : public ::testing::Test {
   kube::Cache<Pod> pods_;
   test::FakeEvents events_;
   MetricsRegistry metrics_;
+  control::Health health_{metrics_};
   std::optional<Reflector> reflector_;
 };
 

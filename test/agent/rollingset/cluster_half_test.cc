@@ -9,6 +9,7 @@
 
 #include "agent/base/metrics_registry.h"
 #include "agent/cluster/cached_pod.h"
+#include "agent/control/health.h"
 #include "agent/kube/election.h"
 #include "test/agent/kube/fake/fake_client.h"
 #include "test/agent/rollingset/world.h"
@@ -46,9 +47,14 @@ TEST(ClusterHalf, HoldsAWarmStandbyWithItsOwnImageWhichTheCacheHasDropped) {
   pods.Put("system/self", cached);
   test::FakeEvents events;
   MetricsRegistry metrics;
+  control::Health health(metrics);
   setenv("POD_NAME", "self", 1);
-  const auto half = module::RegisteredClusterHalves().at("rollingset")(
-      {.ns = "system", .metrics = &metrics, .client = &client, .events = &events, .pods = &pods});
+  const auto half = module::RegisteredClusterHalves().at("rollingset")({.ns = "system",
+                                                                        .metrics = &metrics,
+                                                                        .health = &health,
+                                                                        .client = &client,
+                                                                        .events = &events,
+                                                                        .pods = &pods});
   half->ApplyConfig({});
   kube::Term term(client, absl::Hours(1));
   const std::jthread leader([&] { half->Lead(term); });

@@ -42,8 +42,11 @@ absl::Status Run(absl::Duration length) {
     for (const e2e::Container& pod : pods) {
       died += pod.AwaitExit({});
       pod.Signal(SIGKILL);
-      e2e::Api().Delete(kube::kPods.Path("default", pod.pod()->metadata().name()),
-                        {.uid = Uid(*pod.pod()), .grace_seconds = 1});
+      e2e::Api()
+          .Delete(kube::kPods.Path("default", pod.pod()->metadata().name()),
+                  {.uid = Uid(*pod.pod()), .grace_seconds = 1})
+          .status()
+          .IgnoreError();
       ++churned;
     }
     SPILLWAY_RETURN_IF_ERROR(AwaitEnded(pods));

@@ -78,7 +78,10 @@ absl::Status Measure(const std::string& how, int nodes) {
 absl::Status Run(int nodes) {
   SPILLWAY_RETURN_IF_ERROR(StartApiMeter());
   for (int i = 0; i < kNamespaces; ++i)
-    Api().Create(kube::kNamespaces.Collection(), {{"metadata", {{"name", NamespaceOf(i)}}}});
+    SPILLWAY_RETURN_IF_ERROR(
+        Api()
+            .Create(kube::kNamespaces.Collection(), {{"metadata", {{"name", NamespaceOf(i)}}}})
+            .status());
   SPILLWAY_RETURN_IF_ERROR(e2e::Install());
   for (int i = 0; i < kNamespaces; ++i)
     SPILLWAY_RETURN_IF_ERROR(e2e::CreateNamespace(NamespaceOf(i)));

@@ -153,9 +153,11 @@ class Bench {
     kube::Cache<kube::Json> own;
     const auto cluster = NewKubeCluster({&client, &events, nullptr, &node, &own}, "node1");
     MetricsRegistry metrics;
+    control::Health health(metrics);
     const test::TempDir state;
     Manager manager({.state_dir = state.path(),
                      .metrics = &metrics,
+                     .health = &health,
                      .pods = &source_,
                      .cluster = cluster.get(),
                      .open_source = [&] { return machine_.Open(); }});

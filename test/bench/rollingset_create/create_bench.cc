@@ -55,10 +55,13 @@ absl::Status CreateDirectly(const Workload& web) {
         kube::Json pod = PodManifest(set, *set.pod_template, {.revision = set.revision},
                                      NewPodName(set), config);
         pod["metadata"].erase("ownerReferences");
-        Api().Send({.method = "POST",
-                    .path = kube::kPods.Collection(web.ns),
-                    .body = kube::Dump(pod),
-                    .accept = kube::kProtobuf});
+        Api()
+            .Send({.method = "POST",
+                   .path = kube::kPods.Collection(web.ns),
+                   .body = kube::Dump(pod),
+                   .accept = kube::kProtobuf})
+            .status()
+            .IgnoreError();
       }
     });
   }
