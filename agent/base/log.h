@@ -1,5 +1,6 @@
 // The process's log, on standard error: one line an entry, as text or JSON. Any thread may write,
-// and a write may block. Arguments are joined as by absl::StrCat, and made printable.
+// and a write may block unless a Background exists. Arguments are joined as by absl::StrCat, and
+// made printable.
 #pragma once
 
 #include <absl/strings/str_cat.h>
@@ -13,6 +14,18 @@ enum class Level { kDebug, kInfo, kWarning, kError };
 
 void Configure(Level least, bool json);
 void Write(Level level, absl::string_view message);
+
+// While one exists, lines are written from another thread, and dropped if too many wait. Its
+// destructor waits briefly for the rest. Make it after HoldTerminationSignals.
+class Background {
+ public:
+  Background();
+  Background(const Background&) = delete;
+  ~Background();
+};
+
+// For `spillway status`: why lines are not being written, or empty.
+std::string Problem();
 
 // A JSON line in either format, whatever the level: time, level, msg, and `json` under `key`.
 void Record(absl::string_view message, absl::string_view key, absl::string_view json);

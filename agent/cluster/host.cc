@@ -180,6 +180,8 @@ class Host {
     if (const absl::Status error = config_.state().error; !error.ok()) {
       notes.push_back({absl::StrCat("running on the last good config: ", error.message()), true});
     }
+    if (std::string problem = log::Problem(); !problem.empty())
+      notes.push_back({std::move(problem), true});
     return notes;
   }
 
@@ -240,6 +242,7 @@ class Host {
 
 absl::Status Run(Options options) {
   HoldTerminationSignals();
+  const log::Background background_log;
   // Left to itself, glibc raises this after one page of a list, and then keeps such blocks.
   mallopt(M_MMAP_THRESHOLD, 256 << 10);
   if (options.name.empty()) {

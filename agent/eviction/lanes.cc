@@ -4,6 +4,7 @@
 #include <absl/strings/str_cat.h>
 
 #include <limits>
+#include <system_error>
 
 #include "agent/base/text.h"
 #include "sdk/vetting.h"
@@ -45,9 +46,10 @@ Lanes::Lanes(SourceOpener open_source, Killer killer, Metrics& metrics, const Do
 
 Lanes::~Lanes() { StopAll(); }
 
-void Lanes::Start(const std::string& name, const Registrar::Entry* socket, LaneInput input) {
+absl::Status Lanes::Start(const std::string& name, const Registrar::Entry* socket,
+                          LaneInput input) {
   auto source = open_source_();
-  if (!source.ok()) return;
+  if (!source.ok()) return source.status();
   Slot& slot = slots_[name];
   slot.remote = socket ? socket->plugin : nullptr;
   slot.status.set_name(name);
@@ -61,8 +63,23 @@ void Lanes::Start(const std::string& name, const Registrar::Entry* socket, LaneI
                            .learned = socket ? "" : learned_.Load(name),
                            .arbiter = &arbiter_};
   if (!socket) options.builtin = sdk::RegisteredBuiltins().at(name).create;
-  slot.lane = std::make_unique<Lane>(std::move(options), std::move(input));
+  try {
+    slot.lane = std::make_unique<Lane>(std::move(options), std::move(input));
+  } catch (const std::system_error& error) {
+    slots_.erase(name);
+    return absl::ResourceExhaustedError(absl::StrCat("no thread can be had: ", error.what()));
+  }
   if (slot.remote) slot.remote->Attach(slot.lane.get());
+  return absl::OkStatus();
+}
+
+void Lanes::ListUnstarted(const std::string& name, const absl::Status& why) {
+  pb::Plugin& status = *plugins_.add_plugins();
+  status.set_name(name);
+  status.set_threshold("none");
+  status.set_state("unhealthy");
+  status.set_cause(Printable(absl::StrCat("cannot start: ", why.message()), 400));
+  metrics_.Set(kHealthy, {{"plugin", name}}, 0);
 }
 
 void Lanes::Stop(const std::string& name, Slot& slot) {
@@ -99,6 +116,10 @@ void Lanes::Reconcile(const EvictionConfig& config, const std::vector<Registrar:
     }
   }
 
+  // One that never started has no slot to stop.
+  for (const pb::Plugin& listed : plugins_.plugins()) {
+    if (!wanted.contains(listed.name())) metrics_.Forget(kHealthy, {{"plugin", listed.name()}});
+  }
   plugins_.Clear();
   for (const auto& [name, socket] : wanted) {
     const int allowance = socket ? arbiter.Allowance(name, now) : std::numeric_limits<int>::max();
@@ -110,7 +131,9 @@ void Lanes::Reconcile(const EvictionConfig& config, const std::vector<Registrar:
       input.offer = sdk::MakeOffer(input.view, /*builtin=*/!socket);
       if (socket) socket->plugin->SetTimeout(config.plugin_timeout);
       if (running == slots_.end()) {
-        Start(name, socket, std::move(input));
+        // If this fails, the next call tries again.
+        if (const absl::Status started = Start(name, socket, std::move(input)); !started.ok())
+          ListUnstarted(name, started);
       } else {
         input.collected = running->second.collected;
         running->second.kills_allowed = kills_allowed;

@@ -56,7 +56,8 @@ class Lanes {
     std::optional<int> kills_allowed;
   };
 
-  void Start(const std::string& name, const Registrar::Entry* socket, LaneInput input);
+  absl::Status Start(const std::string& name, const Registrar::Entry* socket, LaneInput input);
+  void ListUnstarted(const std::string& name, const absl::Status& why);
   void Stop(const std::string& name, Slot& slot);
   void Drain(const std::string& name, Slot& slot);
 

@@ -9,6 +9,7 @@
 namespace spillway::eviction {
 namespace {
 
+constexpr int kRequestThreads = 4;
 constexpr char kBreakerExpired[] =
     "the fleet breaker has expired, since no leader renewed it; check spillway-cluster";
 
@@ -31,6 +32,7 @@ absl::Status Manager::Start() {
   if (options_.naming == CgroupNaming::kKubelet) journal_.RecallKills();
   census_loop_.Start("census", [this] { return TakeCensus(); });
   taints_.Start(*options_.health);
+  requests_.emplace(kRequestThreads);
   thread_ = std::jthread([this](const std::stop_token& stop) {
     pthread_setname_np(pthread_self(), "arbiter");
     while (!stop.stop_requested()) {
@@ -43,8 +45,7 @@ absl::Status Manager::Start() {
     arbiter_.Consider(lanes_.Collect(), SteadyNow(), actions);
     Send(actions.removals);
     journal_.OnActions(actions, SteadyNow());
-    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(2);
-    for (const std::future<void>& request : requests_) request.wait_until(deadline);
+    requests_->AwaitIdle(absl::Seconds(2));
   });
   return absl::OkStatus();
 }
@@ -54,7 +55,7 @@ void Manager::Stop() {
   doorbell_.Ring();
   if (thread_.joinable()) thread_.join();
   options_.cluster->Interrupt();
-  requests_.clear();
+  requests_.reset();
   census_loop_.Stop();
   taints_.Stop();
   registrar_.reset();
@@ -248,17 +249,14 @@ std::string Manager::Cause(absl::Time now) {
 
 void Manager::Send(const std::vector<Removal>& removals) {
   for (const Removal& removal : removals) {
-    requests_.push_back(std::async(std::launch::async, [this, removal] {
+    requests_->Run([this, removal] {
       options_.cluster->Remove(removal, [&](Reply reply) {
         absl::MutexLock lock(&mutex_);
         inbox_.replies.emplace_back(removal.id, std::move(reply));
         doorbell_.Ring();
       });
-    }));
+    });
   }
-  requests_.remove_if([](const std::future<void>& request) {
-    return request.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-  });
 }
 
 void Manager::Publish(absl::Time now) {

@@ -3,8 +3,6 @@
 
 #include <absl/synchronization/mutex.h>
 
-#include <future>
-#include <list>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,6 +11,7 @@
 
 #include "agent/eviction/journal.h"
 #include "agent/eviction/lanes.h"
+#include "agent/eviction/request_threads.h"
 #include "agent/eviction/taint_writer.h"
 #include "agent/module/pod_source.h"
 
@@ -40,8 +39,8 @@ struct Overview {
   absl::Time time;
 };
 
-// Threads: one a lane; the arbiter's; one a request to the cluster, so that none waits behind
-// another; and one each for the census, the taints, the journal and the plugin folders.
+// Threads: one a lane; the arbiter's; a few for requests to the cluster; and one each for the
+// census, the taints, the journal and the plugin folders.
 class Manager {
  public:
   // The pointers must outlive the manager.
@@ -116,7 +115,7 @@ class Manager {
   std::shared_ptr<const sdk::Report> report_;
   std::string reporter_;
   bool breaker_expired_ = false;
-  std::list<std::future<void>> requests_;
+  std::optional<RequestThreads> requests_;
   Lanes lanes_;
 
   std::optional<Registrar> registrar_;

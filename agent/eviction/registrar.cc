@@ -62,13 +62,23 @@ void Registrar::Scan() {
     const auto now = found.find(socket.first);
     return now == found.end() || now->second != socket.second.identity;
   });
+  for (const std::string& path : std::exchange(unattended_, {})) {
+    if (!found.contains(path)) Update(path, std::nullopt);
+  }
   for (const auto& [path, identity] : found) {
     if (sockets_.contains(path)) continue;
-    sockets_[path] = {identity,
-                      std::jthread([this, path = path, folders](const std::stop_token& stop) {
-                        Attend(path, folders, stop);
-                        Update(path, std::nullopt);
-                      })};
+    try {
+      std::jthread thread([this, path = path, folders](const std::stop_token& stop) {
+        Attend(path, folders, stop);
+        Update(path, std::nullopt);
+      });
+      sockets_[path] = {identity, std::move(thread)};
+    } catch (const std::system_error& error) {
+      // As at the PID limit. The next scan tries again.
+      Update(path,
+             Entry{.socket = path, .cause = std::string("no thread can be had: ") + error.what()});
+      unattended_.push_back(path);
+    }
   }
 }
 

@@ -60,6 +60,7 @@ class Registrar {
   uint64_t last_order_ ABSL_GUARDED_BY(mutex_) = 0;
   // The scanning thread's own.
   std::map<std::string, Socket> sockets_;
+  std::vector<std::string> unattended_;  // Sockets for which no thread could be started.
   Loop loop_;
 };
 

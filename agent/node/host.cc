@@ -167,6 +167,8 @@ class Host {
     if (!state.error.ok()) notes.push_back({ConfigProblem(state), true});
     if (state.awaits_labels)
       notes.push_back({"in dry run until this node's labels are known", true});
+    if (std::string problem = log::Problem(); !problem.empty())
+      notes.push_back({std::move(problem), true});
     return notes;
   }
 
@@ -222,6 +224,7 @@ class Host {
 
 absl::Status Run(Options options) {
   HoldTerminationSignals();
+  const log::Background background_log;
   // Left to itself, glibc raises this after one large plugin reply, and then keeps such blocks.
   mallopt(M_MMAP_THRESHOLD, 256 << 10);
   if (options.node_name.empty()) {

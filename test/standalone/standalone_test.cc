@@ -1,12 +1,14 @@
 // The binary as a user runs it with no cluster, on this machine's kernel, in a small cgroup.
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/match.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "sdk/file.h"
 #include "test/hog/sandbox.h"
 
 namespace spillway::test {
@@ -66,6 +68,31 @@ TEST_F(Standalone, StopsALeakAndExplainsItFromTheSocketTheLogAndAfterARestart) {
   box.StartAgent();
   EXPECT_THAT(box.Spillway({"explain", "leaker"}).output, HasSubstr(from_log));
   EXPECT_EQ(box.Spillway({"explain", "nobody"}).code, 1);
+}
+
+TEST_F(Standalone, AKillIsRecordedWhileStandardErrorBlocks) {
+  Process& leaker = box.RunHog("leaker", hog, 1, 300);
+  const TempDir& dir = box.dir();
+  ASSERT_EQ(mkfifo((dir / "log").c_str(), 0600), 0);
+  const Fd pipe(open((dir / "log").c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
+  Process agent({"sh", "-c", R"(exec "$@" 2>"$0")", dir / "log", BuiltProgram("spillway"), "agent",
+                 "--config", dir / "config.yaml", "--pods", dir / "pods", "--state-dir",
+                 dir / "state", "--conf-dir", dir / "conf.d", "--admin-socket",
+                 dir / "admin.sock"});
+  ASSERT_TRUE(
+      Eventually([&] { return kube::Items(box.Ask({"top"}), "ranking.pods").size() == 2; }));
+  while (write(pipe.get(), "\n", 1) > 0) {
+  }
+
+  leaker.Signal(SIGUSR1);
+  EXPECT_EQ(leaker.Wait(), 128 + SIGKILL);
+  ASSERT_TRUE(AwaitDecisions(1));
+  EXPECT_TRUE(Eventually([&] {
+    return absl::StrContains(box.Spillway({"status"}).output, "standard error is blocked");
+  }));
+  agent.Signal(SIGTERM);
+  ASSERT_TRUE(Eventually([&] { return !agent.Running(); }));
+  EXPECT_EQ(agent.Wait(), 0);
 }
 
 TEST_F(Standalone, ALeakThatPushesOutAnotherPodsCacheIsStopped) {

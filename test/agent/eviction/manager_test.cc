@@ -1,5 +1,7 @@
+#include <absl/strings/match.h>
 #include <absl/synchronization/notification.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/stat.h>
 
 #include <nlohmann/json.hpp>
@@ -16,6 +18,23 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
+
+// While one exists, starting a thread fails as it does at the PID limit.
+class NoNewThreads {
+ public:
+  NoNewThreads() {
+    pthread_getattr_default_np(&usual_);
+    pthread_attr_t impossible;
+    pthread_attr_init(&impossible);
+    pthread_attr_setstacksize(&impossible, size_t{1} << 60);
+    pthread_setattr_default_np(&impossible);
+    EXPECT_THROW(std::jthread([] {}), std::system_error);
+  }
+  ~NoNewThreads() { pthread_setattr_default_np(&usual_); }
+
+ private:
+  pthread_attr_t usual_;
+};
 
 class ManagerTest : public Running {
  protected:
@@ -89,6 +108,47 @@ TEST_F(ManagerTest, AKillIsFollowedByTheConditionAnEvictionAndIfRefusedADelete) 
   EXPECT_GE(decision.headroom_size(), 2);
   EXPECT_THAT(events.All().at(0).message, HasSubstr("without waiting for any disruption budget"));
   EXPECT_EQ(events.All().at(1).object.kind, "ReplicaSet");
+}
+
+TEST_F(ManagerTest, AtThePidLimitALeakerIsKilledRecordedAndEvicted) {
+  Start();
+  const NoNewThreads limit;
+  GrowTo(MiB(200));
+  EXPECT_TRUE(AwaitEviction("a"));
+  EXPECT_EQ(kills, 1);
+  EXPECT_TRUE(Eventually([&] { return manager->journal().decisions() == 1; }));
+}
+
+TEST(RequestThreads, NoneWaitsBehindAnotherUnlessNoThreadCanBeStarted) {
+  absl::Notification release;
+  std::atomic<int> done = 0;
+  RequestThreads threads(1);
+  threads.Run([&] { release.WaitForNotification(); });
+  threads.Run([&] { ++done; });
+  EXPECT_TRUE(Eventually([&] { return done == 1; }));
+  const NoNewThreads limit;
+  threads.Run([&] { ++done; });
+  release.Notify();
+  EXPECT_TRUE(Eventually([&] { return done == 2; }));
+}
+
+TEST_F(ManagerTest, APluginThatCannotStartIsNamedAndStartsOnceItCan) {
+  const auto cause_holds = [&](const char* text) {
+    return Eventually(
+        [&] { return absl::StrContains(PluginNamed("fake-eviction-plugin").cause(), text); });
+  };
+  Start();
+  kernel_opens = false;
+  Configure("plugins: [fake-eviction-plugin]");
+  ASSERT_TRUE(cause_holds("cannot start: too many open files"));
+  EXPECT_THAT(metrics.Render(),
+              HasSubstr(R"(spillway_plugin_healthy{plugin="fake-eviction-plugin"} 0)"));
+  {
+    const NoNewThreads limit;
+    kernel_opens = true;
+    EXPECT_TRUE(cause_holds("cannot start: no thread"));
+  }
+  EXPECT_TRUE(Eventually([&] { return PluginNamed("fake-eviction-plugin").state() == "healthy"; }));
 }
 
 TEST_F(ManagerTest, ADiskThatHangsDelaysNoKill) {

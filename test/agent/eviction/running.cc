@@ -18,7 +18,10 @@ void Running::Start(const std::string& yaml) {
       .health = &health,
       .pods = this,
       .cluster = cluster.get(),
-      .open_source = [this] { return machine.Open(); },
+      .open_source = [this]() -> absl::StatusOr<std::unique_ptr<kernel::Source>> {
+        if (!kernel_opens) return absl::ResourceExhaustedError("too many open files");
+        return machine.Open();
+      },
       .killer = [this](kernel::Source&,
                        const sdk::KnownPod&) { return ++kills, absl::OkStatus(); }});
   Configure(yaml);

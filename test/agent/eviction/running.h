@@ -37,6 +37,7 @@ class Running : public testing::Test, private module::PodSource {
   MetricsRegistry metrics;
   control::Health health{metrics};
   std::atomic<int> kills = 0;
+  std::atomic<bool> kernel_opens = true;
   std::unique_ptr<Cluster> cluster;
   std::unique_ptr<Manager> manager;
 
