@@ -141,8 +141,11 @@ void SetDeficits(const Evidence& evidence, const Scope& scope, Bytes undecided,
     });
     const bool too_soon =
         evidence.host.Now() - evidence.history.since < (creeps ? kCloserLook : kFirstLook);
-    const bool may_pass =
-        !assessment.too_fast && undecided >= shortage.deficit + shortage.minimum_reclaim;
+    // Many pods never give back all at once, so a shortage that has stayed is not waited out.
+    const absl::Time since =
+        shortage.level == Level::kSoft ? scope.pressed_since : scope.short_since;
+    const bool may_pass = !assessment.too_fast && evidence.host.Now() - since < kCloserLook &&
+                          undecided >= shortage.deficit + shortage.minimum_reclaim;
     const bool wait =
         (too_soon || may_pass) && evidence.host.Live() && shortage.left >= marks.critical;
     shortage.lasting_deficit = wait ? Bytes() - kMaxPlausibleBytes : shortage.deficit;
@@ -182,7 +185,9 @@ Assessment Assess(const Evidence& evidence, const Scope& scope, Level level) {
   for (size_t i = 0; i < suspects.size(); ++i) {
     fall += Forecast(suspects[i].curve->PerSecond(), absl::Seconds(kApiEvictionSeconds), shares[i]);
   }
-  result.too_fast = result.starved || left - fall < scope.marks.critical;
+  // Others may be giving back as fast.
+  const Bytes net_fall = std::min(fall, scope.trace.FallPerSecond() * kApiEvictionSeconds);
+  result.too_fast = result.starved || left - net_fall < scope.marks.critical;
   // If even what will pass is too much, whoever is taking it goes before a pod that takes nothing.
   if (result.too_fast && !result.starved &&
       absl::c_none_of(shares, [](const Share& share) { return share.fault == Fault::kLeaks; })) {

@@ -146,6 +146,8 @@ void Scopes::SetLevels() {
     }
     scope.pressed_since =
         scope.level == Level::kNone ? absl::InfiniteFuture() : std::min(scope.pressed_since, now);
+    scope.short_since =
+        scope.level < Level::kHard ? absl::InfiniteFuture() : std::min(scope.short_since, now);
   }
   if (level() != before) level_since_ = now;
 }

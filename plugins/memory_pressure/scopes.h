@@ -41,8 +41,9 @@ struct Scope {
   // By its headroom; and with `level_by_stall`.
   sdk::Level level_by_marks = sdk::Level::kNone;
   sdk::Level level = sdk::Level::kNone;
-  // Since when the level has been soft or worse.
+  // Since when the level has been soft or worse; and hard or worse.
   absl::Time pressed_since = absl::InfiniteFuture();
+  absl::Time short_since = absl::InfiniteFuture();
   // It went under `hard`, and has not yet regained that and `minimumReclaim`.
   bool reclaiming = false;
 

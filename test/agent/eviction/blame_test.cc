@@ -82,6 +82,21 @@ TEST_F(Blame, NobodyGoesForFamiliarBurstsThatDipUnderHard) {
   EXPECT_THAT(requests, IsEmpty());
 }
 
+TEST_F(Blame, ANodeThatStaysShortAmongManySawtoothsLosesItsLowestPriority) {
+  for (int i = 0; i < 10; ++i) machine.Add({absl::StrCat("jvm", i), MiB(30)});
+  machine.Add({.name = "batch", .anon = MiB(100), .priority = -1});
+  const auto collect = [&](double time) {
+    for (int i = 0; i < 10; ++i) {
+      machine[absl::StrCat("jvm", i)].anon =
+          MiB(30) + KiB(std::lround(std::fmod(time + i * 0.4, 4) * 10240));
+    }
+  };
+  Play(12, collect);
+  machine.Add({"db", MiB(310), MiB(310)});
+  Play(40, collect);
+  EXPECT_THAT(evicted, ElementsAre("batch"));
+}
+
 TEST_F(Blame, ASlowLeakUnderItsOwnStartUpPeakIsStillTheOneThatGoes) {
   machine.Add({.name = "leaker", .anon = MiB(10), .priority = 1000});
   machine.Add({"web", MiB(100)});
