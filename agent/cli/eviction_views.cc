@@ -179,7 +179,9 @@ std::string SpellSummary(const pb::Spell& spell) {
 }
 
 std::string HistoryView(const pb::History& history) {
-  if (history.records().empty()) return "No evictions and no memory pressure on record.\n";
+  if (history.records().empty())
+    return "No evictions, and no spell of memory pressure that has ended; `spillway status` shows "
+           "the present.\n";
   Rows rows = {{"TIME", "LEVEL", "WHAT", "POD", "WHY"}};
   std::map<std::string, int> outcomes;
   int lost = 0;

@@ -26,21 +26,48 @@ std::vector<Habit> HabitsOf(const std::vector<Suspect>& suspects) {
   return habits;
 }
 
+// A heap that leaks grows in fits. So a pause excuses a pod only if another has taken over, by more
+// than it may be about to give back.
+std::vector<Growth> GrowthsOf(const std::vector<Suspect>& suspects,
+                              const std::vector<Habit>& habits, Bytes least) {
+  std::vector<Growth> growths;
+  growths.reserve(suspects.size());
+  Bytes proven;
+  for (size_t i = 0; i < suspects.size(); ++i) {
+    const Curve& curve = *suspects[i].curve;
+    growths.push_back(curve.Lasting(habits[i]));
+    const Bytes doubtful = curve.Unproven(habits[i]) - curve.Passing(habits[i]);
+    proven += std::max(Bytes(), growths[i].amount - doubtful);
+  }
+  for (size_t i = 0; i < suspects.size() && proven < std::max(least, kNoise); ++i) {
+    const Growth paused = suspects[i].curve->Paused(habits[i]);
+    if (paused.amount > growths[i].amount) growths[i] = paused;
+  }
+  return growths;
+}
+
 // Shares `unexplained` among those who gained memory in the shortest time that covers it.
 void AddLatestGains(const std::vector<Suspect>& suspects, const Inquiry& inquiry, Bytes unexplained,
                     std::vector<Share>& shares) {
   std::vector<Bytes> gains(suspects.size());
-  Bytes sum;
-  for (absl::Duration age = absl::Milliseconds(50); sum < unexplained; age *= 2) {
-    sum = {};
+  const auto gain_within = [&](absl::Duration age) {
+    Bytes sum;
     for (size_t i = 0; i < suspects.size(); ++i) {
       const Curve& curve = *suspects[i].curve;
-      const Bytes gain = curve.GainSince(curve.seen - std::min(age, inquiry.look_back));
       const Bytes excused = inquiry.unbearable ? Bytes() : shares[i].passing;
-      sum += gains[i] = std::max(Bytes(), gain - excused - shares[i].growth);
+      sum += gains[i] =
+          std::max(Bytes(), curve.GainSince(curve.seen - age) - excused - shares[i].growth);
     }
-    if (age >= inquiry.look_back) break;
+    return sum;
+  };
+  absl::Duration too_short, enough = inquiry.look_back;
+  if (gain_within(enough) > unexplained) {
+    while (enough - too_short > absl::Milliseconds(20)) {
+      const absl::Duration middle = (too_short + enough) / 2;
+      (gain_within(middle) < unexplained ? too_short : enough) = middle;
+    }
   }
+  const Bytes sum = gain_within(enough);
   const double part = sum > unexplained ? unexplained.real() / sum.real() : 1;
   for (size_t i = 0; i < suspects.size(); ++i) {
     shares[i].growth += Bytes(static_cast<int64_t>(gains[i].real() * part));
@@ -52,13 +79,13 @@ void AddLatestGains(const std::vector<Suspect>& suspects, const Inquiry& inquiry
 std::vector<Share> Blame(const std::vector<Suspect>& suspects, const Inquiry& inquiry) {
   const std::vector<Habit> habits = HabitsOf(suspects);
   std::vector<Share> shares(suspects.size());
-  std::vector<Bytes> lasting(suspects.size());
+  const std::vector<Growth> lasting = GrowthsOf(suspects, habits, inquiry.least);
   Bytes unexplained = inquiry.shortage;
   for (size_t i = 0; i < suspects.size(); ++i) {
     const Curve& curve = *suspects[i].curve;
-    const Growth growth = curve.Lasting(habits[i]);
+    const Growth& growth = lasting[i];
     Share& share = shares[i];
-    unexplained -= share.growth = lasting[i] = growth.amount;
+    unexplained -= share.growth = growth.amount;
     share.age = growth.age;
     share.passing = curve.Passing(habits[i]);
     if (curve.usage < suspects[i].request) share.room = suspects[i].request - curve.usage;
@@ -91,7 +118,8 @@ std::vector<Share> Blame(const std::vector<Suspect>& suspects, const Inquiry& in
     Share& share = shares[i];
     share.workload_growth = sum_of[suspects[i].workload];
     if (share.workload_growth < std::max(largest / 4, inquiry.least)) continue;
-    share.fault = lasting[i] >= std::max(kNoise, share.growth / 2) ? Fault::kLeaks : Fault::kGrew;
+    share.fault =
+        lasting[i].amount >= std::max(kNoise, share.growth / 2) ? Fault::kLeaks : Fault::kGrew;
   }
   return shares;
 }

@@ -100,19 +100,28 @@ Bytes Curve::PerSecond() const {
   return std::min(PerSecondOver(absl::Seconds(1)), PerSecondOver(absl::Milliseconds(100)));
 }
 
-Bytes Curve::Passing(const Habit& known) const {
-  const Bytes recent = GainSince(seen - known.kept * 1.5 - absl::Seconds(1));
-  return std::max(Bytes(), recent - std::max(Bytes(), usage - known.ceiling()));
+Bytes Curve::Unproven(const Habit& known) const {
+  return known.peak > Bytes() ? GainSince(seen - known.kept * 1.5 - absl::Seconds(1)) : Bytes();
 }
 
-Growth Curve::Lasting(const Habit& known) const {
+Bytes Curve::Passing(const Habit& known) const {
+  return std::max(Bytes(), Unproven(known) - std::max(Bytes(), usage - known.ceiling()));
+}
+
+Growth Curve::Paused(const Habit& known) const {
+  if (steps.empty()) return {};
+  const Growth growth = LastingAt(steps.back().to, known);
+  return seen - steps.back().to <= growth.age / 2 ? growth : Growth{};
+}
+
+Growth Curve::LastingAt(absl::Time end, const Habit& known) const {
   if (steps.size() < 2) return {};
   const Bytes passing = Passing(known);
-  const absl::Duration still = seen - steps.back().to;
+  const absl::Duration still = end - steps.back().to;
   Growth most;
   absl::Duration longest_pause;
-  for (size_t i = steps.size() - 1; i > 0 && seen - steps[i].to < kLongestStretch; --i) {
-    const absl::Duration age = seen - steps[i].from;
+  for (size_t i = steps.size() - 1; i > 0 && end - steps[i].to < kLongestStretch; --i) {
+    const absl::Duration age = end - steps[i].from;
     const int64_t rises = (steps[i].level - steps[i - 1].level).count() / kStep.count();
     longest_pause =
         std::max(longest_pause, (steps[i].to - steps[i].from) / std::max<int64_t>(rises, 1));
@@ -121,7 +130,7 @@ Growth Curve::Lasting(const Habit& known) const {
       // A quarter may hold half of an even share.
       Bytes later;
       for (int quarter = 1; quarter <= 4 && amount > most.amount; ++quarter) {
-        const Bytes gain = GainSince(seen - age * quarter / 4);
+        const Bytes gain = GainSince(end - age * quarter / 4);
         amount = std::min(amount, (gain - later) * 8);
         later = gain;
       }

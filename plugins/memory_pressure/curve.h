@@ -50,12 +50,15 @@ struct Curve {
   Bytes PerSecond() const;
   Bytes PerSecondOver(absl::Duration window) const;
 
-  // The part of its recent gain that it is likely to give back: what is under its earlier peak, and
-  // has been kept no longer than is its habit.
+  // What it has kept no longer than is its habit; nothing if it has none.
+  Bytes Unproven(const Habit& known) const;
+  // The part of that which it is likely to give back: what is under its earlier peak.
   Bytes Passing(const Habit& known) const;
   // The most that it has gained over any stretch up to now, less what is passing. The gain must
   // have gone on in each quarter of the stretch, and must not have stopped.
-  Growth Lasting(const Habit& known) const;
+  Growth Lasting(const Habit& known) const { return LastingAt(seen, known); }
+  // Its lasting growth when it last grew, unless it has since stood still for half as long again.
+  Growth Paused(const Habit& known) const;
 
   // Oldest first, and thinning with age. The first only gives the level that the rest start from.
   std::vector<Step> steps;
@@ -64,6 +67,8 @@ struct Curve {
   // The most since it last gave memory back.
   Bytes top;
   Habit habit;
+
+  Growth LastingAt(absl::Time end, const Habit& known) const;
 };
 
 }  // namespace spillway::memory

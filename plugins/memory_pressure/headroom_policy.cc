@@ -113,9 +113,9 @@ std::vector<sdk::Target> HeadroomPolicy::Choose(Level level) {
       absl::c_move(Choose(level), std::back_inserter(targets));
       return targets;
     }
-    if (level == Level::kCritical && !assessment.too_fast && plan.victims.empty()) {
-      stopping_.push_back(scope->name);
-      continue;
+    if (level == Level::kCritical) {
+      if (plan.victims.empty() && !assessment.shortage.under_critical) continue;
+      too_fast_.push_back(scope->name);
     }
     if (warning_.empty()) warning_ = WarningFor(plan, *scope, assessment);
     if (level == Level::kSoft && !plan.victims.empty())
@@ -143,7 +143,7 @@ absl::StatusOr<sdk::Evictions> HeadroomPolicy::GetEvictPods(const sdk::Pods&) {
   chosen_.clear();
   warning_.clear();
   decisive_.reset();
-  stopping_.clear();
+  too_fast_.clear();
   if (scopes_.level() != Level::kNone || !surveyor_.latest()) surveyor_.Survey();
   JudgeStalls();
   round_level_ = scopes_.level();
@@ -207,8 +207,9 @@ std::optional<sdk::Report> HeadroomPolicy::MakeReport(bool evidence) {
 
   report.level = Level::kNone;
   for (const Scope* scope : scopes) {
-    const bool stops = absl::c_linear_search(stopping_, scope->name);
-    const Level level = stops ? std::min(scope->level, Level::kHard) : scope->level;
+    const bool critical = scope->headroom->left < scope->marks.critical ||
+                          absl::c_linear_search(too_fast_, scope->name);
+    const Level level = critical ? scope->level : std::min(scope->level, Level::kHard);
     const bool starved = scope->level_by_stall != Level::kNone;
     report.level = std::max(report.level, level);
     report.scopes.push_back({.name = scope->name,

@@ -37,8 +37,8 @@ class HeadroomPolicy final : public sdk::Builtin {
   std::vector<std::string> chosen_;
   std::string warning_;
   std::optional<std::pair<std::string, Assessment>> decisive_;
-  // Scopes that fall fast enough to be critical, but are expected to stop in time.
-  std::vector<std::string> stopping_;
+  // The scopes in which the round found a fall that only a kill would stop.
+  std::vector<std::string> too_fast_;
 
   // These are worked out at most once a survey, whose number is beside each.
   std::pair<std::vector<sdk::RankedPod>, std::string> ranking_;

@@ -5,9 +5,11 @@
 namespace spillway::memory {
 namespace {
 
-// Of the time, for which some tasks wait for memory; and for which all do.
-constexpr double kStalledPercent = 20;
-constexpr double kStarvedPercent = 40;
+// Shares of the time for which some tasks, or all, wait for memory. One task that needs only a CPU
+// keeps the second figure down, however badly the rest fare.
+constexpr double kStalledSome = 20;
+constexpr double kStarvedSome = 60;
+constexpr double kStarvedFull = 40;
 constexpr double kRefaultsPerSecond = 256;
 // The kernel aims to reclaim 32 pages at each attempt.
 constexpr double kAttemptsPerSecond = 10;
@@ -20,12 +22,12 @@ double Rate(int64_t before, int64_t after, double seconds) {
 
 // A scope with free memory to spare is not the reason for any stall.
 bool MayBeStarved(const Scope& scope) {
-  return scope.pressure.full >= kStarvedPercent &&
+  return (scope.pressure.full >= kStarvedFull || scope.pressure.some >= kStarvedSome) &&
          scope.headroom->free < std::max(scope.marks.soft, scope.headroom->left / 4);
 }
 
 bool MayBeStalled(const Scope& scope) {
-  return scope.pressure.some >= kStalledPercent && scope.headroom->left < scope.marks.soft * 2;
+  return scope.pressure.some >= kStalledSome && scope.headroom->left < scope.marks.soft * 2;
 }
 
 }  // namespace

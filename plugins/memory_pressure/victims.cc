@@ -11,6 +11,8 @@ namespace {
 
 using Consumers = std::vector<const Consumer*>;
 
+constexpr absl::Duration kLongestBurst = absl::Seconds(15);
+
 // The groups of the line, first to last.
 enum Place {
   kLeavingLeaker,
@@ -31,19 +33,17 @@ Bytes HeldBy(const Consumers& consumers) {
   return sum;
 }
 
-// Neither to blame, nor on its way out anyway.
-bool IsBystander(const Consumer& pod) {
-  return !pod.blamed() && pod.departure == Departure::kStaying;
-}
-
-// For a pod whose growth is young: what others over their requests have gained in longer growth.
+// For a pod whose growth may be a burst: what others over their requests have gained in growth that
+// began clearly before it.
 Bytes OlderGrowth(const Consumer& pod, const std::vector<Consumer>& consumers, bool only_leaks) {
   Bytes sum;
-  if (!pod.leaks() || !pod.share.young()) return sum;
+  const absl::Duration age = pod.share.age;
+  if (!pod.leaks() || age > kLongestBurst) return sum;
+  const absl::Duration before = pod.share.young() ? age * 1.2 + absl::Milliseconds(100) : age * 4;
   for (const Consumer& other : consumers) {
-    const bool older = other.share.age > pod.share.age * 1.2 + absl::Milliseconds(100);
-    if (older && other.usage > other.request && (other.leaks() || !only_leaks))
+    if (other.share.age > before && other.usage > other.request && (other.leaks() || !only_leaks)) {
       sum += other.share.growth;
+    }
   }
   return sum;
 }
@@ -53,7 +53,7 @@ Bytes OlderGrowth(const Consumer& pod, const std::vector<Consumer>& consumers, b
 bool IsTooSoonToTell(const Consumer& pod, const std::vector<Consumer>& consumers,
                      const Shortage& shortage) {
   return !shortage.under_critical &&
-         OlderGrowth(pod, consumers, /*only_leaks=*/false) > pod.share.growth / 4;
+         OlderGrowth(pod, consumers, /*only_leaks=*/false) > pod.share.growth / 8;
 }
 
 // A pod that grows within its request is owed the room. Any other cause that stays would take
@@ -218,7 +218,9 @@ Plan ChooseVictims(const std::vector<Consumer>& consumers, const Shortage& short
                          pod->coming > std::max(shortage.left, kNoise);
     const Bytes wanted = pod->leaks() && !can_wait ? std::max(of_leakers, of_others) : of_others;
     if (covered >= wanted && !outruns) continue;
-    if (IsBystander(*pod) && ((cause_stays && !pod->reclaimed) || allowance-- <= 0)) continue;
+    const bool staying = pod->departure == Departure::kStaying;
+    if (cause_stays && staying && !pod->leaks() && !pod->reclaimed) continue;
+    if (staying && !pod->blamed() && allowance-- <= 0) continue;
     plan.victims.push_back(pod);
     covered += pod->held;
   }

@@ -10,9 +10,9 @@ using sdk::Level;
 std::string DescribeStarvation(const Scope& scope) {
   return absl::StrCat("Memory (", scope.name, ") has ", FormatBytes(scope.headroom->free),
                       " free, and its ", FormatBytes(scope.headroom->left - scope.headroom->free),
-                      " of cache and swap no longer count as headroom: all work has waited for "
+                      " of cache and swap no longer count as headroom: work has waited for "
                       "memory for ",
-                      static_cast<int>(scope.pressure.full), "% of the last 10 s");
+                      static_cast<int>(scope.pressure.some), "% of the last 10 s");
 }
 
 std::string DescribeHeadroom(const Scope& scope, const Shortage& shortage) {
@@ -113,7 +113,8 @@ std::vector<sdk::RankedPod> RankingOf(const Assessment& assessment, const Histor
         .growth_per_second = found == history.pods.end()
                                  ? Bytes()
                                  : found->second.curve.PerSecondOver(absl::Seconds(2)),
-        .grower = consumer->blamed(),
+        .grower =
+            consumer->blamed() && (consumer->usage > consumer->request || consumer->reclaimed),
     });
   }
   return ranking;

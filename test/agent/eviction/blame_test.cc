@@ -97,6 +97,40 @@ TEST_F(Blame, ANodeThatStaysShortAmongManySawtoothsLosesItsLowestPriority) {
   EXPECT_THAT(evicted, ElementsAre("batch"));
 }
 
+TEST_F(Blame, ALeakThatPausesGoesBeforeASawtoothThatPassesItsPeak) {
+  machine.Add({.name = "leaker", .anon = MiB(20), .priority = 1000});
+  machine.Add({"gc", MiB(60)});
+  machine.Add({"cache", MiB(230)});
+  Play(41, [&](double time) {
+    if (time < 30) Grow("leaker", MiB(16));
+    if (!machine.Has("gc")) return;
+    machine["gc"].anon =
+        MiB(60 + std::lround(time < 30 ? std::fmod(time, 10) * 3 : (time - 30) * 11));
+  });
+  EXPECT_THAT(evicted, ElementsAre("leaker"));
+}
+
+TEST_F(Blame, ASlowLeakGoesBeforeAJobsFirstRunThatTakesMoreAndThenStops) {
+  machine.Add({"leaker", MiB(620)});
+  machine.Add({.name = "cron", .anon = MiB(1), .owner = "Job"});
+  Play(47, [&](double time) {
+    Grow("leaker", KiB(1536));
+    if (time > 40 && time < 44) Grow("cron", MiB(60));
+  });
+  EXPECT_THAT(evicted, ElementsAre("leaker"));
+}
+
+TEST_F(Blame, APodThatStartedEarlierIsNotBlamedForTmpfsThatALeakerLeftBehind) {
+  victims_leave = false;
+  machine.Add({"web", MiB(1)});
+  machine.Add({"writer", MiB(1)});
+  Wait(1);
+  machine["web"].anon = MiB(400);
+  machine["writer"].shmem = MiB(250);
+  Play(50, [&](double) { machine["writer"].shmem += evicted.empty() ? KiB(1536) : Bytes(); });
+  EXPECT_THAT(evicted, ElementsAre("writer"));
+}
+
 TEST_F(Blame, ASlowLeakUnderItsOwnStartUpPeakIsStillTheOneThatGoes) {
   machine.Add({.name = "leaker", .anon = MiB(10), .priority = 1000});
   machine.Add({"web", MiB(100)});
