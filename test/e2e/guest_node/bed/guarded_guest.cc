@@ -109,12 +109,16 @@ absl::Status GuardedGuest::AwaitPods() {
   return absl::OkStatus();
 }
 
-absl::Status GuardedGuest::Signal(const std::string& pod, const std::string& signal) {
+absl::Status GuardedGuest::Systemctl(const std::string& pod, const std::string& arguments) {
   const PodPtr now = GetPod(ns_, pod);
   if (!now || ContainerIds(*now).empty()) return absl::NotFoundError(pod + " has no container");
-  return InGuest(absl::Substitute("systemctl kill -s $0 cri-containerd-$1.scope", signal,
-                                  ContainerIds(*now)[0]))
+  return InGuest(absl::Substitute("unit=cri-containerd-$0.scope; systemctl $1",
+                                  ContainerIds(*now)[0], arguments))
       .status();
+}
+
+absl::Status GuardedGuest::Signal(const std::string& pod, const std::string& signal) {
+  return Systemctl(pod, absl::StrCat("kill -s ", signal, " $unit"));
 }
 
 int64_t GuardedGuest::CgroupNumber(const std::string& pod, const std::string& file) {

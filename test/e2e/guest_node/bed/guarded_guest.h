@@ -35,6 +35,8 @@ class GuardedGuest : public testing::Test {
   // only victim, and that the other pods still run in their first containers.
   void ExpectOnlyVictim(const std::string& pod);
   bool IsUntouched(const std::string& pod) const;
+  // `$unit` in the arguments is the pod's container.
+  absl::Status Systemctl(const std::string& pod, const std::string& arguments);
 
  private:
   std::string ns_;

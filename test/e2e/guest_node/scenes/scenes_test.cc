@@ -63,7 +63,7 @@ TEST_F(GuardedGuest, ASteadyPodThatMaySwapStaysAndALeakerGoesOnceItCanSwapNoMore
   Add({.name = "leaker", .mib_per_second = 15, .request = "32Mi"});
   AddScript("guaranteed", "limits: {memory: 550Mi, cpu: 500m}", R"(
       trap 'for i in $(seq 100); do dd if=/dev/zero of=/memory/$i bs=1M count=5; sleep 0.5; done' USR1
-      echo ready; while :; do sleep 1; done)");
+      echo ready; while :; do sleep 1 || :; done)");
   ASSERT_OK(AwaitPods());
 
   ASSERT_OK(Signal("guaranteed", "USR1"));
@@ -89,6 +89,8 @@ TEST_F(GuardedGuest, WhenCacheInUseThrashesTheGrowingPodGoesAndKubeletStaysReady
   AddScript("db", "requests: {memory: 600Mi}", "exec table /disk/table 550");
   Add({.name = "grower", .start_mib = 250, .mib_per_second = 2, .request = "16Mi"});
   ASSERT_OK(AwaitPods());
+  // Beside an emulated CPU a disk is far too fast, and the pod would wait for the CPU instead.
+  ASSERT_OK(Systemctl("db", "set-property --runtime $unit 'IOReadIOPSMax=/dev/vda 25'"));
 
   ASSERT_OK(Signal("grower", "USR1"));
   // By the kernel's own estimate there is plenty left, all the way down to the soft mark.
