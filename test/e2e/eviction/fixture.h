@@ -3,6 +3,9 @@
 
 #include <absl/strings/substitute.h>
 
+#include <filesystem>
+#include <fstream>
+
 #include "test/e2e/leak/leak.h"
 #include "test/e2e/support/lab.h"
 
@@ -78,11 +81,19 @@ class Leak : public Eviction, public testing::WithParamInterface<int> {
 
   // A new agent has seen nobody grow, so it is the mark that moves: to 150Mi above the headroom.
   static void RaiseHardMark(const std::string& known_pod) {
+    // With a file in the folder's place, the old agent cannot hand on what it has learned.
+    const std::string learned = "/var/lib/spillway/learned";
+    ASSERT_TRUE(WaitUntil([&] {
+      std::error_code busy;
+      std::filesystem::remove_all(learned, busy);
+      return std::ofstream(learned).good();
+    }));
     ASSERT_OK(
         Kubectl({"-n", kSystemNamespace, "delete", "pod", AgentPod("node1")->metadata().name()}));
     ASSERT_TRUE(WaitUntil([&] {
       return AgentPod("node1") && AskAgent({"explain", known_pod}).contains("ranking");
     }));
+    ASSERT_TRUE(std::filesystem::remove(learned));
     ASSERT_OK(SetHostConfig(
         absl::Substitute("eviction: {memory: {hard: $0}}", (PodsHeadroom() + MiB(150)).count())));
   }

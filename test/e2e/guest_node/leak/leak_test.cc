@@ -1,4 +1,6 @@
 // The one scene on the cgroup v2 node that is worth its minutes on every change.
+#include <absl/time/clock.h>
+
 #include "test/e2e/guest_node/bed/guarded_guest.h"
 
 namespace spillway::e2e {
@@ -9,6 +11,8 @@ TEST_F(GuardedGuest, ALeakIsStoppedBeforeTheKernelActsAndItsLargerNeighbourStays
   Add({.name = "bystander", .start_mib = 550, .request = "16Mi"});
   Add({.name = "leaker", .start_mib = 100, .mib_per_second = 20, .request = "16Mi"});
   ASSERT_OK(AwaitPods());
+  // The bystander's start, slow as it is here, must be seen to have levelled off.
+  absl::SleepFor(absl::Seconds(10));
   ASSERT_OK(Signal("leaker", "USR1"));
   ExpectOnlyVictim("leaker");
 }
