@@ -173,7 +173,11 @@ TEST_F(Lifecycle, AWorkloadThatLeaksOnNodeAfterNodeIsNamedAndSlowedAndOthersAreP
   ASSERT_OK(
       Kubectl({"-n", kSystemNamespace, "delete", "pod", AgentPod("node2")->metadata().name()}));
   ASSERT_OK(AwaitSpillway());
-  EXPECT_THAT(Spillway(AgentPod("node2"), {"status"}).value(), HasSubstr("leaky keeps leaking"));
+  // It reads the count back from its SpillwayNode, at a census.
+  EXPECT_TRUE(WaitUntil([] {
+    return testing::Matches(HasSubstr("leaky keeps leaking"))(
+        Spillway(AgentPod("node2"), {"status"}).value_or(""));
+  }));
   pod = GetPod("default", pod->metadata().name());
   EXPECT_TRUE(pod && !IsTerminating(*pod));
 
