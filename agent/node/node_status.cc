@@ -6,6 +6,7 @@
 
 #include "agent/base/process.h"
 #include "agent/base/text.h"
+#include "sdk/loop.h"
 
 namespace spillway::node {
 namespace {
@@ -13,6 +14,7 @@ namespace {
 using kube::Json;
 
 constexpr size_t kMostProblems = 16;
+constexpr absl::Duration kTimeToRecall = absl::Seconds(30);
 
 Json ToJson(const NodeStatus& status) {
   Json problems = Json::array();
@@ -69,7 +71,13 @@ absl::Status WriteNodeStatus(const module::NodeCluster& cluster, const std::stri
               {"metadata", {{"name", node_name}, {"ownerReferences", Json::array({owner})}}}});
     if (!created.ok() && !absl::IsAlreadyExists(created)) return created;
   }
-  const Json wanted = ToJson(status);
+  Json wanted = ToJson(status);
+  // The counts of the agent before are here alone, and must stay until this one has read them.
+  static const absl::Time kFirstWrite = SteadyNow();
+  if (status.summary.leaks.empty() && SteadyNow() - kFirstWrite < kTimeToRecall) {
+    wanted.erase("leaks");
+    wanted.erase("leaking");
+  }
   bool same = present != nullptr;
   for (const auto& item : wanted.items()) {
     same = same && kube::At(*present, "status." + item.key()) == item.value();
