@@ -64,7 +64,7 @@ TEST(Decide, DrainsOnlyAnExposedPodThatServes) {
   EXPECT_EQ(Of({}, pod), Decision::kAllow);
 }
 
-TEST(Delay, D3_DeniesOnlyCallersThatRetry) {
+TEST(Delay, DeniesOnlyCallersThatRetry) {
   EXPECT_TRUE(Denies({.user = kReplicaSetController}, false, {}));
   EXPECT_TRUE(Denies({.from_cluster = true}, false, {.deny_users = {}}));
   EXPECT_TRUE(Denies({.user = "admin"}, false, {.deny_users = {"*"}}));
@@ -72,7 +72,7 @@ TEST(Delay, D3_DeniesOnlyCallersThatRetry) {
   EXPECT_FALSE(Denies({.user = kReplicaSetController}, false, {.no_deny_admission = true}));
 }
 
-TEST(Delay, D6_ATaintAloneMakesADrainingNode) {
+TEST(Delay, ATaintAloneMakesADrainingNode) {
   corev1::Node node;
   node.mutable_spec()->add_taints()->set_key("dedicated");
   EXPECT_FALSE(IsDrainingNode(node, {}));
@@ -105,7 +105,7 @@ Ties TiesOf(const Labels& service, const std::vector<Selector>& policies = {}) {
   return {.exposure = {{WebService(service)}}, .policies = policies};
 }
 
-TEST(Isolation, D5_KeepsWhatANetworkPolicySelectsOn) {
+TEST(Isolation, KeepsWhatANetworkPolicySelectsOn) {
   const Labels labels = {{"app", "web"}, {"route", "on"}};
   const std::vector<Selector> policies = {Selector::FromJson(Json::object()),
                                           Selector::FromMap({{"app", "web"}})};
@@ -139,7 +139,7 @@ TEST(Isolation, AnotherNamespacesPolicyCountsIfItAdmitsThisOne) {
   EXPECT_EQ(PolicySelectors({policy}, {"db"}).size(), 2);
 }
 
-TEST(Isolation, D1_OtherControllersPodsKeepTheirLabelsAndOwner) {
+TEST(Isolation, OtherControllersPodsKeepTheirLabelsAndOwner) {
   Pod pod = WebPod();
   test::SetController(pod, "StatefulSet");
   Ties ties = TiesOf({{"app", "web"}});

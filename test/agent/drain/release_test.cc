@@ -161,7 +161,7 @@ TEST_F(ReleaserTest, ARestartDeletesWhatWasReleasedAndRetriesForEver) {
   EXPECT_THAT(events_.Reasons(), ElementsAre());
 }
 
-TEST_F(ReleaserTest, D4_TheLeaderActsOnlyOnceTheAgentIsLate) {
+TEST_F(ReleaserTest, TheLeaderActsOnlyOnceTheAgentIsLate) {
   const absl::Time takeover = absl::Now() + absl::Milliseconds(300);
   test::StartDrain(pod_, Cause::kDelete, takeover - absl::Seconds(100) + absl::Milliseconds(1));
   test::SetDrainVerdict(pod_, {.clear_at = absl::UnixEpoch()});

@@ -67,7 +67,7 @@ class ManagerTest : public Running {
   }
 };
 
-TEST_F(ManagerTest, E5_E6_ASuddenFallIsActedOnWhileAPluginHangsAndNoKernelEventComes) {
+TEST_F(ManagerTest, ASuddenFallIsActedOnWhileAPluginHangsAndNoKernelEventComes) {
   struct Hanging : sdk::Plugin {
     absl::StatusOr<sdk::Evictions> GetEvictPods(const sdk::Pods&) override {
       called = true;
@@ -171,7 +171,7 @@ TEST_F(ManagerTest, ADiskThatHangsDelaysNoKill) {
   }
 }
 
-TEST_F(ManagerTest, E11_AConflictOnTheUidIsTheEndOfIt) {
+TEST_F(ManagerTest, AConflictOnTheUidIsTheEndOfIt) {
   api = [](const kube::Request&) {
     return test::Refusal(409, "Conflict", "Precondition failed: UID in precondition: uid-a");
   };
@@ -224,7 +224,7 @@ TEST_F(ManagerTest, ANewAgentSendsTheEvictionThatTheLastOneOwed) {
   manager.reset();
 }
 
-TEST_F(ManagerTest, E13_AMissingPermissionIsNamedAndCounted) {
+TEST_F(ManagerTest, AMissingPermissionIsNamedAndCounted) {
   api = [](const kube::Request&) { return test::Refusal(403, "Forbidden"); };
   machine.LeaveAvailable(MiB(600));
   Start();

@@ -63,7 +63,7 @@ TEST_F(NodeCollectorTest, LeakIsFreedOnTheSecondLookAndNotBefore) {
   EXPECT_EQ(runtime_.lists, 2);
 }
 
-TEST_F(NodeCollectorTest, G5_OnlyTheOldSandboxsFileIsFreedWhicheverComesFirst) {
+TEST_F(NodeCollectorTest, OnlyTheOldSandboxsFileIsFreedWhicheverComesFirst) {
   AddPod({.uid = "sm-0", .name = "default/sm-0", .addresses = {Ip(151)}});
   AddSandbox("running", "sm-0", 151);
   runtime_.sandboxes["old"] = {"sm-0", /*ready=*/false};
@@ -74,7 +74,7 @@ TEST_F(NodeCollectorTest, G5_OnlyTheOldSandboxsFileIsFreedWhicheverComesFirst) {
   EXPECT_THAT(Files(), ElementsAre(Ip(151)));
 }
 
-TEST_F(NodeCollectorTest, G6_FreshFilesSurviveUntilTheMinimumAge) {
+TEST_F(NodeCollectorTest, FreshFilesSurviveUntilTheMinimumAge) {
   AddFile(1, "slow", absl::ZeroDuration());
   AddFile(2, "never", absl::ZeroDuration());
   RunFor(absl::Seconds(60));
@@ -85,7 +85,7 @@ TEST_F(NodeCollectorTest, G6_FreshFilesSurviveUntilTheMinimumAge) {
   EXPECT_THAT(Files(), ElementsAre(Ip(1)));
 }
 
-TEST_F(NodeCollectorTest, G7_FailureThenOneEmptyListFreesNothing) {
+TEST_F(NodeCollectorTest, FailureThenOneEmptyListFreesNothing) {
   for (int n = 1; n <= 5; ++n) {
     AddFile(n, absl::StrCat("s", n));
     AddSandbox(absl::StrCat("s", n), absl::StrCat("u", n), n);

@@ -75,7 +75,7 @@ class PoolCollectorTest : public ::testing::Test {
       {cluster_, book_, prover_, observer_, [this] { return now_; }, [this] { return leading_; }}};
 };
 
-TEST_F(PoolCollectorTest, G1_StatefulSetKeepsTheAddressForAPendingSuccessor) {
+TEST_F(PoolCollectorTest, StatefulSetKeepsTheAddressForAPendingSuccessor) {
   cluster_.truth.sets["default/db"] = {0, 3};
   Allocate(5, "db-2", "A", kDb);
   PutPod("db-2", {.uid = "B", .controller = kDb});
@@ -96,7 +96,7 @@ TEST_F(PoolCollectorTest, OrdinalOutsideItsSetIsFreed) {
   EXPECT_THAT(cluster_.records, IsEmpty());
 }
 
-TEST_F(PoolCollectorTest, G2_SuccessorKeepsItsAddressAndEndpoint) {
+TEST_F(PoolCollectorTest, SuccessorKeepsItsAddressAndEndpoint) {
   Allocate(5, "web", "A");
   Scan();
   Reply("node1", State::kGone);
@@ -109,7 +109,7 @@ TEST_F(PoolCollectorTest, G2_SuccessorKeepsItsAddressAndEndpoint) {
   EXPECT_EQ(cluster_.truth.endpoints.at("default/web").pod_uid, "B");
 }
 
-TEST_F(PoolCollectorTest, G3_OverduePodKeepsItsAddressUntilTheAgentReportsAbsence) {
+TEST_F(PoolCollectorTest, OverduePodKeepsItsAddressUntilTheAgentReportsAbsence) {
   PutPod("web", {.uid = "A", .end = Overdue()});
   Allocate(5, "web", "A");
   Scan();
@@ -129,7 +129,7 @@ TEST_F(PoolCollectorTest, G3_OverduePodKeepsItsAddressUntilTheAgentReportsAbsenc
   EXPECT_THAT(observer_.proofs, ElementsAre(Proof::kSandboxGone));
 }
 
-TEST_F(PoolCollectorTest, G3_DeletedNodeIsProofOnlyOnceItHasStayedDeleted) {
+TEST_F(PoolCollectorTest, DeletedNodeIsProofOnlyOnceItHasStayedDeleted) {
   PutPod("web", {.uid = "A", .end = Overdue()});
   Allocate(5, "web", "A");
   nodes().erase("node1");
@@ -146,7 +146,7 @@ TEST_F(PoolCollectorTest, G3_DeletedNodeIsProofOnlyOnceItHasStayedDeleted) {
   EXPECT_THAT(observer_.proofs, ElementsAre(Proof::kNodeDeleted));
 }
 
-TEST_F(PoolCollectorTest, G4_UncachedReadFindsThePodThatTheWatchHasNotShown) {
+TEST_F(PoolCollectorTest, UncachedReadFindsThePodThatTheWatchHasNotShown) {
   cluster_.SyncCaches();
   PutPod("web", {.uid = "A"});
   Allocate(5, "web", "A");
@@ -157,7 +157,7 @@ TEST_F(PoolCollectorTest, G4_UncachedReadFindsThePodThatTheWatchHasNotShown) {
   EXPECT_TRUE(Has(5));
 }
 
-TEST_F(PoolCollectorTest, G5_OnlyTheOldAddressIsFreedWhicheverComesFirst) {
+TEST_F(PoolCollectorTest, OnlyTheOldAddressIsFreedWhicheverComesFirst) {
   const Controller set{"StatefulSet", "sm"};
   cluster_.truth.sets["default/sm"] = {0, 1};
   Allocate(150, "sm-0", "older", set);

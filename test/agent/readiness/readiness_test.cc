@@ -47,14 +47,14 @@ class Gate : public ::testing::Test {
   Pod pod_ = Gated();
 };
 
-TEST_F(Gate, R2_HealthThatComesLateIsAwaited) {
+TEST_F(Gate, HealthThatComesLateIsAwaited) {
   for (int second = 0; second < 30; ++second) {
     ASSERT_FALSE(Poll(second, {second < 20 ? State::kUnchecked : State::kUnhealthy}).open);
   }
   EXPECT_EQ(Poll(30, {State::kHealthy}).reason, kReady);
 }
 
-TEST_F(Gate, R2_AGroupThatNeverChecksOpensItAfterAMinuteAndAProbe) {
+TEST_F(Gate, AGroupThatNeverChecksOpensItAfterAMinuteAndAProbe) {
   EXPECT_EQ(Poll(0, {State::kUnchecked, State::kHealthy}).recheck_at, At(60));
   EXPECT_FALSE(Poll(59, {State::kUnchecked, State::kHealthy}).open);
   const Ruling ruling = Poll(60, {State::kUnchecked, State::kHealthy});
@@ -62,7 +62,7 @@ TEST_F(Gate, R2_AGroupThatNeverChecksOpensItAfterAMinuteAndAProbe) {
   EXPECT_TRUE(ruling.needs_probe);
 }
 
-TEST_F(Gate, R3_AnAbsentPodTimesOutTenMinutesAfterItsContainersAreReady) {
+TEST_F(Gate, AnAbsentPodTimesOutTenMinutesAfterItsContainersAreReady) {
   const Ruling waiting = Poll(0, {State::kAbsent});
   EXPECT_EQ(waiting.reason, kBalancerNotReady);
   EXPECT_THAT(waiting.message, HasSubstr("gce/neg0 (Absent)"));
@@ -71,7 +71,7 @@ TEST_F(Gate, R3_AnAbsentPodTimesOutTenMinutesAfterItsContainersAreReady) {
   EXPECT_EQ(Rule(pod_, {}, At(600)).reason, kTimeout);
 }
 
-TEST_F(Gate, R3_AStandingUnhealthyVerdictOutlastsTheTimeoutAndAnOutage) {
+TEST_F(Gate, AStandingUnhealthyVerdictOutlastsTheTimeoutAndAnOutage) {
   Poll(0, {State::kUnhealthy});
   for (const State state :
        {State::kUnhealthy, State::kUnknown, State::kPending, State::kDraining}) {
@@ -79,13 +79,13 @@ TEST_F(Gate, R3_AStandingUnhealthyVerdictOutlastsTheTimeoutAndAnOutage) {
   }
 }
 
-TEST_F(Gate, R6_EveryGroupMustAgree) {
+TEST_F(Gate, EveryGroupMustAgree) {
   for (int second = 0; second < 30; ++second)
     ASSERT_FALSE(Poll(second, {State::kHealthy, State::kUnhealthy}).open);
   EXPECT_TRUE(Poll(30, {State::kHealthy, State::kHealthy}).open);
 }
 
-TEST_F(Gate, R7_NothingOpensItBeforeTheContainersAreReady) {
+TEST_F(Gate, NothingOpensItBeforeTheContainersAreReady) {
   test::SetCondition(pod_, "ContainersReady", false);
   EXPECT_FALSE(Poll(6000, {State::kAbsent}).open);
   EXPECT_FALSE(Poll(6000, {}).open);
@@ -143,7 +143,7 @@ class ReflectorTest : public ::testing::Test {
   std::optional<Reflector> reflector_;
 };
 
-TEST_F(ReflectorTest, R5_TwentyFailedPatchesNeedNoFurtherEvent) {
+TEST_F(ReflectorTest, TwentyFailedPatchesNeedNoFurtherEvent) {
   failures_ = 20;
   Pod pod = Gated();
   test::SetVerdict(pod, {{"g", 8080, State::kHealthy, test::kStart}});
@@ -155,7 +155,7 @@ TEST_F(ReflectorTest, R5_TwentyFailedPatchesNeedNoFurtherEvent) {
   EXPECT_THAT(events_.Reasons(), ElementsAre(kReady));
 }
 
-TEST_F(ReflectorTest, R3_TheTimeoutFiresWithNoPodEventAndWarns) {
+TEST_F(ReflectorTest, TheTimeoutFiresWithNoPodEventAndWarns) {
   Pod pod = Gated();
   pod.mutable_spec()->clear_containers();
   test::SetCondition(pod, "ContainersReady", true, absl::Now());

@@ -25,7 +25,7 @@ DrainStep StepAt(double seconds, std::optional<double> clear_at, std::optional<i
       .step;
 }
 
-TEST(Idle, D2_ReleaseWaitsForSettleAndThenForTheLastRequest) {
+TEST(Idle, ReleaseWaitsForSettleAndThenForTheLastRequest) {
   EXPECT_EQ(StepAt(11.999, 2, 0), DrainStep::kSettle);
   EXPECT_EQ(StepAt(12, 2, 0), DrainStep::kIdle);
   EXPECT_EQ(StepAt(19.9, 2, 1), DrainStep::kAwaitIdle);
@@ -33,7 +33,7 @@ TEST(Idle, D2_ReleaseWaitsForSettleAndThenForTheLastRequest) {
   EXPECT_EQ(StepAt(20, 2, 0), DrainStep::kIdle);
 }
 
-TEST(Idle, D3_ASlowBalancerIsAwaitedUntilTheDeadline) {
+TEST(Idle, ASlowBalancerIsAwaitedUntilTheDeadline) {
   EXPECT_EQ(StepAt(45, std::nullopt, 0), DrainStep::kAwaitClear);
   EXPECT_EQ(StepAt(55, 45, 0), DrainStep::kIdle);
   EXPECT_EQ(StepAt(89.999, std::nullopt, 0), DrainStep::kAwaitClear);

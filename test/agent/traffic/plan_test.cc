@@ -120,7 +120,7 @@ TEST(Reconcile, ATypoInTheAnnotationEmptiesNoBackend) {
   EXPECT_THAT(Calls(PlanOf(WebPod(), Backed("b;")), Holding({Server(State::kHealthy)})), IsEmpty());
 }
 
-TEST(Reconcile, R7_APodIsRegisteredOnlyOnceItsContainersAndOtherGatesAreReady) {
+TEST(Reconcile, APodIsRegisteredOnlyOnceItsContainersAndOtherGatesAreReady) {
   Pod pod = Gated();
   test::SetCondition(pod, "ContainersReady", false);
   EXPECT_THAT(Calls(PlanOf(pod), Holding({})), IsEmpty());

@@ -99,7 +99,7 @@ TEST_F(Leak, ALocalKillDoesNotWaitForABudget) {
       AwaitEvent("ContainerStopped", "guarded", "without waiting for any disruption budget"));
 }
 
-TEST_F(Leak, E12_AtTheHardLevelABudgetIsKeptAndTheTaintComesAndGoes) {
+TEST_F(Leak, AtTheHardLevelABudgetIsKeptAndTheTaintComesAndGoes) {
   const auto first =
       StartHog({.name = "first", .start_mib = 600, .metadata = "labels: {app: first}"});
   ASSERT_OK(first);

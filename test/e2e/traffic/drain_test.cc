@@ -17,7 +17,7 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::SizeIs;
 
-TEST_F(Traffic, D5_IsolationKeepsTheLabelsThatANetworkPolicyNeeds) {
+TEST_F(Traffic, IsolationKeepsTheLabelsThatANetworkPolicyNeeds) {
   const Site roomy({.arm = Arm::kService,
                     .replicas = 1,
                     .labels = "app: web, route: 'on'",
@@ -52,7 +52,7 @@ spec: {podSelector: {matchLabels: {app: web}}, ingress: [{}]})",
   EXPECT_THAT(tight.Events("DrainStarted"), IsEmpty());
 }
 
-TEST_F(Traffic, D6_OnADrainingNodeAReplicaSetsDeleteIsHeldAndNotDenied) {
+TEST_F(Traffic, OnADrainingNodeAReplicaSetsDeleteIsHeldAndNotDenied) {
   const Site site({.arm = Arm::kService, .replicas = 1, .pod_spec = "nodeName: node2"});
   ASSERT_OK(Kubectl({"taint", "node", "node2", "karpenter.sh/disrupted:NoSchedule"}));
   const absl::Cleanup untaint = [] {
@@ -65,7 +65,7 @@ TEST_F(Traffic, D6_OnADrainingNodeAReplicaSetsDeleteIsHeldAndNotDenied) {
   EXPECT_THAT(site.Events("FailedDelete"), IsEmpty());
 }
 
-TEST_F(Traffic, D6_RepeatedEvictionsIsolateOnceAndReserveOnce) {
+TEST_F(Traffic, RepeatedEvictionsIsolateOnceAndReserveOnce) {
   const Site site({.arm = Arm::kService, .kind = "StatefulSet", .replicas = 3});
   ASSERT_TRUE(site.Settles(3));
   AddBudget(site, "minAvailable: 1", 2);
@@ -124,7 +124,7 @@ TEST_F(Traffic, WhoeverTakesABudgetsLastDisruptionIsNotThenRefusedByIt) {
   EXPECT_TRUE(site.Settles(2, {victim}));
 }
 
-TEST_F(Traffic, D3_AReplicaSetsDeleteIsDeniedUntilTheBalancerLetsGo) {
+TEST_F(Traffic, AReplicaSetsDeleteIsDeniedUntilTheBalancerLetsGo) {
   const Site site({.arm = Arm::kService, .replicas = 1, .annotations = NegAnnotation("d3")});
   PodPtr pod;
   ASSERT_TRUE(WaitUntil(

@@ -99,7 +99,7 @@ TEST_F(NoRequestFails, ThroughAStatefulSetRoll) {
   });
 }
 
-TEST_F(NoRequestFails, R1_ThroughAOneReplicaRolloutWhoseNewPodIsSlowToPassItsCheck) {
+TEST_F(NoRequestFails, ThroughAOneReplicaRolloutWhoseNewPodIsSlowToPassItsCheck) {
   Compare({.replicas = 1}, [](const Site& site) {
     const auto old = site.Pods();
     ASSERT_OK(site.Run({"patch", "deployment/web", "-p",
@@ -110,7 +110,7 @@ TEST_F(NoRequestFails, R1_ThroughAOneReplicaRolloutWhoseNewPodIsSlowToPassItsChe
   EXPECT_THAT(managed_->Events("LoadBalancerNegReady"), SizeIs(2));
 }
 
-TEST_F(NoRequestFails, D1_ThroughDeletingAStatefulSetsPod) {
+TEST_F(NoRequestFails, ThroughDeletingAStatefulSetsPod) {
   const Site site({.kind = "StatefulSet", .replicas = 2});
   ASSERT_TRUE(site.Settles(2));
   Load load(site.port(), /*slow=*/false);
@@ -219,7 +219,7 @@ class SlowToSettle : public Traffic {
   std::string Timings() const override { return "drain: {settle: 10s, deleteAfter: 10m}"; }
 };
 
-TEST_F(SlowToSettle, D2_ABalancerThatSpillwayCannotSeeIsCoveredBySettleAndTheConnectionCount) {
+TEST_F(SlowToSettle, ABalancerThatSpillwayCannotSeeIsCoveredBySettleAndTheConnectionCount) {
   const Site site({.arm = Arm::kLate, .replicas = 2});
   ASSERT_TRUE(site.Settles(2));
   Load load(site.port(), /*slow=*/true);

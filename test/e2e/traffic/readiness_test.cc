@@ -11,7 +11,7 @@ using podstate::kBalancerGate;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
-TEST_F(Traffic, R2_TheGateWaitsOutMissingAndBadHealth) {
+TEST_F(Traffic, TheGateWaitsOutMissingAndBadHealth) {
   const Site site(InNeg("r2"));
   const std::string address = AddressOf(site);
   Gce().Set("z", "r2", {{address}});
@@ -26,7 +26,7 @@ TEST_F(Traffic, R2_TheGateWaitsOutMissingAndBadHealth) {
   EXPECT_TRUE(site.Settles(1));
 }
 
-TEST_F(Traffic, R4_TheGateFollowsAReplacedGroupAndOpensWhenNoneIsLeft) {
+TEST_F(Traffic, TheGateFollowsAReplacedGroupAndOpensWhenNoneIsLeft) {
   const Site replaced(InNeg("a"));
   const Site removed(InNeg("a"));
   ASSERT_TRUE(GateComesToSay(replaced, "gce/a (Absent)") &&
@@ -41,7 +41,7 @@ TEST_F(Traffic, R4_TheGateFollowsAReplacedGroupAndOpensWhenNoneIsLeft) {
   EXPECT_TRUE(GateComesToSay(removed, "True LoadBalancerNegReady: No balancer group"));
 }
 
-TEST_F(Traffic, R6_BothGroupsMustAgreeEvenWhenThePodIsOnPageTwo) {
+TEST_F(Traffic, BothGroupsMustAgreeEvenWhenThePodIsOnPageTwo) {
   const Site site({.kind = "Pod", .annotations = NegAnnotation("r6")});
   const std::string address = AddressOf(site);
   const auto report = [&](const char* health) {
@@ -58,7 +58,7 @@ TEST_F(Traffic, R6_BothGroupsMustAgreeEvenWhenThePodIsOnPageTwo) {
   EXPECT_TRUE(GateComesToSay(site, "True LoadBalancerNegReady"));
 }
 
-TEST_F(Traffic, R7_RegistrationFollowsContainersReady) {
+TEST_F(Traffic, RegistrationFollowsContainersReady) {
   const Site site({.kind = "Pod", .sidecar = R"(name: side, image: "lab.local/busybox:1",
       args: [-c, "trap exit TERM; sleep 999 & wait"], readinessProbe: {exec: {command: [cat, /tmp/go]}, periodSeconds: 1})"});
   AddressOf(site);

@@ -7,7 +7,7 @@
 namespace spillway::e2e {
 namespace {
 
-TEST_F(Deadlines, D3_APodThatIsNeverClearGoesAtItsDeadlineWhateverItsOwnerEdits) {
+TEST_F(Deadlines, APodThatIsNeverClearGoesAtItsDeadlineWhateverItsOwnerEdits) {
   const Site site(
       {.arm = Arm::kService,
        .kind = "Pod",
@@ -32,7 +32,7 @@ TEST_F(Deadlines, D3_APodThatIsNeverClearGoesAtItsDeadlineWhateverItsOwnerEdits)
   EXPECT_TRUE(Reports(site, "DrainDeadline"));
 }
 
-TEST_F(Deadlines, D4_ANewLeaderTakesOverFromADeadAgent) {
+TEST_F(Deadlines, ANewLeaderTakesOverFromADeadAgent) {
   const Site site({.replicas = 1, .pod_spec = "nodeName: node2"});
   ASSERT_TRUE(site.Settles(1));
   const PodPtr victim = site.Pods().front();
@@ -61,7 +61,7 @@ TEST_F(Deadlines, D4_ANewLeaderTakesOverFromADeadAgent) {
   EXPECT_TRUE(site.Settles(1)) << "the leader opens the successor's gate too";
 }
 
-TEST_F(Deadlines, R2_R3_WithoutABalancersWordTheGateOpensOnTimeAndSaysSo) {
+TEST_F(Deadlines, WithoutABalancersWordTheGateOpensOnTimeAndSaysSo) {
   const Site absent(InNeg("r3"));
   const Site unchecked(
       {.arm = Arm::kService, .kind = "Pod", .annotations = NegAnnotation("r2-unchecked")});

@@ -60,7 +60,7 @@ TEST_F(Spiderpool, ForceDeletedPodsAddressIsFreedWhenItsSandboxGoesAndNotBefore)
   EXPECT_TRUE(EventSays("AddressReleased", pool_, "default/forced (" + Uid(*pod)));
 }
 
-TEST_F(Spiderpool, G3_AddressOnASilentNodeStaysUntilThereIsProof) {
+TEST_F(Spiderpool, AddressOnASilentNodeStaysUntilThereIsProof) {
   const PodPtr agent = AgentPod("node1");
   ASSERT_NE(agent, nullptr);
   {
@@ -85,7 +85,7 @@ TEST_F(Spiderpool, G3_AddressOnASilentNodeStaysUntilThereIsProof) {
   EXPECT_TRUE(IsFreed("10.9.3.1"));
 }
 
-TEST_F(Spiderpool, G1_StatefulSetKeepsItsAddressUntilItIsScaledDown) {
+TEST_F(Spiderpool, StatefulSetKeepsItsAddressUntilItIsScaledDown) {
   ASSERT_OK(Apply(R"(
 apiVersion: apps/v1
 kind: StatefulSet
@@ -109,7 +109,7 @@ spec:
   EXPECT_TRUE(Endpoint("db-2").is_null());
 }
 
-TEST_F(Spiderpool, G2_SuccessorsRecordAndEndpointAreLeftIntact) {
+TEST_F(Spiderpool, SuccessorsRecordAndEndpointAreLeftIntact) {
   const Allocation successor{"10.9.2.6", "web", CreateSandboxPod("web").value()};
   ASSERT_OK(Allocate(pool_, successor));
   const Json endpoint = Endpoint("web");
