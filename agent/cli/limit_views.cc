@@ -44,8 +44,10 @@ std::string Plot(const Incident& incident) {
   }
   const Incident::Sample& peak = *std::max_element(
       curve.begin(), curve.end(), [](auto& a, auto& b) { return Held(a) < Held(b); });
+  // An incident keeps the limit from before any raise.
+  const char* mark = limit == 0 ? "" : top > limit ? "original limit" : "limit";
   return absl::StrCat("\nMemory that cannot be reclaimed:\n",
-                      Bars(eighths, kRows, top, limit > 0 ? "limit" : "", limit, span),
+                      Bars(eighths, kRows, top, mark, limit, span),
                       "At its peak: ", Size(peak.anonymous_bytes()), " anonymous, ",
                       Size(peak.shared_bytes()), " shared and ", Size(peak.kernel_bytes()),
                       " of the kernel's, beside ", Size(peak.cache_bytes()), " of cache.\n");
