@@ -157,6 +157,24 @@ TEST_F(Headroom, ASustainedStallNearTheSoftMarkCountsAsSoft) {
   EXPECT_EQ(requests[0].urgency, sdk::Urgency::kSoft);
 }
 
+TEST_F(Headroom, TheStallOfAHeldPodCountsForNothingUntilTheKernelHasForgottenIt) {
+  machine.Add({"reader", GiB(3)});
+  machine.Add({"held", MiB(1)});
+  machine.LeaveAvailable(GiB(3));
+  machine.stalled_percent = 60;
+  const auto level_after = [&](absl::Duration time) {
+    Run(
+        time, [&] { machine["reader"].refaults += 50'000; }, Seconds(1));
+    return report.level;
+  };
+  other_flights["uid-held"] = {.stage = sdk::Flight::Stage::kTerminating,
+                               .held_until = now + Seconds(10)};
+  EXPECT_EQ(level_after(Seconds(10)), sdk::Level::kNone);
+  other_flights.clear();
+  EXPECT_EQ(level_after(Seconds(10)), sdk::Level::kNone);
+  EXPECT_EQ(level_after(Seconds(15)), sdk::Level::kSoft);
+}
+
 TEST_F(Headroom, ALongGraceIsShortened) {
   machine.Add({.name = "a", .anon = GiB(2), .terminating_grace = 3600});
   machine.Add({"b", GiB(3)});

@@ -41,6 +41,7 @@ class RepeatedLeak : public testing::Test {
     Wait({});
     LaneOutput output = {.answer = {{{pod, "why", sdk::Urgency::kEmergency}}}};
     if (!dry_run) output.kills[Uid(*pod)] = {absl::OkStatus(), now};
+    if (hold_for) output.held[Uid(*pod)] = *hold_for;
     output.report = std::make_shared<sdk::Report>(sdk::Report{
         .level = sdk::Level::kCritical, .scopes = {{.ranking = {{.pod = pod, .grower = blamed}}}}});
     actions = {};
@@ -66,6 +67,8 @@ class RepeatedLeak : public testing::Test {
   Actions actions;
   Census census;
   bool dry_run = false;
+  // The guard holds its victim instead, with this grace.
+  std::optional<absl::Duration> hold_for;
   absl::Time now = kStart;
 };
 
@@ -124,6 +127,16 @@ TEST_F(RepeatedLeak, APodWhoseKillFreesTooLittleGoesAfterAll) {
   Report(sdk::Level::kNone);
   EXPECT_EQ(actions.removals.at(0).urgency, sdk::Urgency::kEmergency);
   EXPECT_THAT(actions.stayed, IsEmpty());
+}
+
+TEST_F(RepeatedLeak, AHeldPodThatStaysGetsSigtermFromTheAgentAndAShortGrace) {
+  hold_for = Seconds(10);
+  EXPECT_FALSE(Stays(Replica("a")));
+  EXPECT_THAT(actions.to_terminate, IsEmpty());
+  EXPECT_TRUE(Kill(Replica("b")).left_in_place);
+  EXPECT_THAT(actions.to_terminate, ElementsAre("uid-b"));
+  EXPECT_THAT(actions.removals, IsEmpty());
+  EXPECT_EQ(arbiter.Flights().at("uid-b").held_until, now + Seconds(2));
 }
 
 TEST_F(RepeatedLeak, ADryRunNamesTheWorkloadAndSlowsNothing) {

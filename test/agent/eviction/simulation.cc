@@ -81,6 +81,7 @@ void Simulation::Step() {
   arbiter_.Observe(census, now, actions);
   view.roster = census.roster;
   view.flights = arbiter_.Flights();
+  view.flights.insert(other_flights.begin(), other_flights.end());
   view.withheld = arbiter_.Withheld(now);
   view = ViewFor(plugin_name, view, config);
   plugin_->Poll();

@@ -36,6 +36,8 @@ class Simulation : public testing::Test, private sdk::Host {
   bool victims_leave = true;
   // Whether a kill frees the pod's memory at once.
   bool victims_exit = true;
+  // By UID, beside the arbiter's own.
+  absl::flat_hash_map<std::string, sdk::Flight> other_flights;
 
   // The names of the pods, in order.
   std::vector<std::string> evicted;
