@@ -87,7 +87,18 @@ TEST_F(Traffic, RefusedWritesAndUnreachableWebhooksAreNamedUntilTheyAreMended) {
     mend();
     EXPECT_OK(Kubectl({"delete", "--ignore-not-found", "pod", "gated"}));
   };
+  std::string status;
+  const auto await_status = [&](const PodPtr& pod, const std::string& pattern) {
+    return WaitUntil(
+        [&] { return testing::Value(status = Ask(pod, {"status"}), ContainsRegex(pattern)); },
+        absl::Minutes(1));
+  };
   ASSERT_OK(SendCheckOfSlotBToPort(444));
+  // The other two Services answer, until the replicas lose their slots below.
+  EXPECT_TRUE(
+      await_status(leader, "webhook-check keeps failing for spillway-webhook-b: .*does not reach"))
+      << status;
+
   ASSERT_OK(Apply(kPolicy));
   ASSERT_TRUE(WaitUntil([&] {
     return absl::StrContains(
@@ -101,21 +112,12 @@ TEST_F(Traffic, RefusedWritesAndUnreachableWebhooksAreNamedUntilTheyAreMended) {
                      "app.kubernetes.io/component=cluster", "spillway.dev/slot-"}));
   ASSERT_OK(Apply(absl::StrFormat(kGatedPod, podstate::kServingGate)));
 
-  std::string status;
-  EXPECT_TRUE(WaitUntil(
-      [&] {
-        status = Ask(leader, {"status"});
-        return absl::StrContains(status, "does not reach");
-      },
-      absl::Minutes(1)));
-  EXPECT_THAT(status, ContainsRegex("slot-labels keeps failing.*pods are frozen"));
-  // The other two Services answer.
-  EXPECT_THAT(status, HasSubstr("webhook-check keeps failing for spillway-webhook-b: "));
+  EXPECT_TRUE(await_status(leader, "slot-labels keeps failing.*pods are frozen")) << status;
   EXPECT_THAT(MetricsOf(*leader),
               HasSubstr(R"(failing{code="permission_denied",controller="slot-labels")"));
   EXPECT_THAT(Kubectl({"logs", "-n", kSystemNamespace, leader->metadata().name()}).value_or(""),
               HasSubstr("pods are frozen"));
-  EXPECT_THAT(Ask(agent, {"status"}), HasSubstr("keeps failing for default/gated"));
+  EXPECT_TRUE(await_status(agent, "keeps failing for default/gated")) << status;
   EXPECT_THAT(Ask(agent, {"explain", "default/gated"}),
               ContainsRegex("keeps failing for this pod.*pods are frozen"));
   ASSERT_TRUE(WaitUntil([] { return absl::StrContains(NodeProblems(), "pods are frozen"); },

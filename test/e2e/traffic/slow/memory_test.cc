@@ -14,7 +14,8 @@ std::string Interceptions() {
   std::string counts;
   for (const absl::string_view line : absl::StrSplit(metrics, '\n')) {
     if (absl::StartsWith(line, "apiserver_admission_webhook_request_total") &&
-        !absl::StrContains(line, "gates.")) {
+        (absl::StrContains(line, "delete.spillway.dev") ||
+         absl::StrContains(line, "eviction.spillway.dev"))) {
       absl::StrAppend(&counts, line, "\n");
     }
   }
