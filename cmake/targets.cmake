@@ -47,7 +47,7 @@ if(SPILLWAY_PCH)
 endif()
 
 macro(spillway_arguments)
-  cmake_parse_arguments(arg "SUBFOLDERS" "TIER;TIMEOUT" "DEPS;LONG" ${ARGN})
+  cmake_parse_arguments(arg "SUBFOLDERS;BUSY" "TIER;TIMEOUT" "DEPS;LONG" ${ARGN})
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
   string(REPLACE "/" "_" target ${folder})
   if(arg_SUBFOLDERS)
@@ -117,10 +117,15 @@ function(spillway_add_run name tier timeout)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES LABELS ${tier} TIMEOUT ${timeout} COST ${timeout}
                                           SKIP_RETURN_CODE 77)
+  if(arg_BUSY AND tier STREQUAL "long")
+    # The highest cost starts first.
+    set_tests_properties(${name} PROPERTIES RESOURCE_LOCK cores COST 8000)
+  endif()
 endfunction()
 
 # One test program. TIER is unit (the default), guest, lab, or long, which only `make test-long` runs.
 # LONG takes GoogleTest patterns, and moves just those tests to the long tier.
+# BUSY says that its long tests take all the CPU that they can get; no two such run at once.
 # A unit test gets GoogleTest's main; the others bring their own, from their support library.
 function(spillway_test)
   spillway_arguments(${ARGN})

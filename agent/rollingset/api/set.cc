@@ -42,6 +42,8 @@ constexpr auto kConditions = std::to_array<std::pair<const char*, Condition Stat
     {"Available", &Status::available},
     {"Progressing", &Status::progressing},
     {"ReplicaFailure", &Status::failure},
+    {"Reconciling", &Status::reconciling},
+    {"Stalled", &Status::stalled},
 });
 
 // Reads the spec, and remembers the first thing that is wrong with it.

@@ -95,6 +95,9 @@ struct Status {
   Condition available;
   Condition progressing;
   Condition failure;
+  // The two that Helm and Flux read on a kind that they do not know. Each is absent unless true.
+  Condition reconciling;
+  Condition stalled;
 };
 
 using JsonPtr = std::shared_ptr<const kube::Json>;

@@ -133,8 +133,17 @@ Report CalculateStatus(const Set& set, const SetPods& pods, const RolloutPlan& p
     status.failure =
         Becomes(set.status.failure, "True", "ReplicaCreateError", inputs.create_error, second);
   }
-  absl::Time wake_at = tally.next_available;
   const Condition& clock = status.progressing;
+  if (clock.status == "False") {
+    status.stalled = Becomes(set.status.stalled, "True", clock.reason, clock.message, second);
+  } else if (clock.reason != kComplete && !plan.complete) {
+    status.reconciling =
+        Becomes(set.status.reconciling, "True", "RollingOut", clock.message, second);
+  } else if (tally.counts.unavailable > 0) {
+    status.reconciling = Becomes(set.status.reconciling, "True", "ReplicasUnavailable",
+                                 WhatBlocks(plan, tally, inputs), second);
+  }
+  absl::Time wake_at = tally.next_available;
   if (clock.status != "False" && clock.reason != kComplete && clock.reason != kPaused)
     wake_at = std::min(wake_at, clock.updated + set.spec.deadline + absl::Seconds(1));
   return {std::move(status), wake_at};

@@ -2179,6 +2179,8 @@ spec:
                         # End mark.
             status:
               type: object
+              # Helm and Flux take an object with no status for one that is ready.
+              default: {observedGeneration: 0}
               properties:
                 observedGeneration: {type: integer, format: int64}
                 selector: {type: string}

@@ -110,6 +110,8 @@ TEST(Rollout, MissingImageTakesNoPodOutOfServiceUnderAnyPolicy) {
       world.Run(650);
       EXPECT_EQ(world.least_available, 4) << policy << surge;
       EXPECT_EQ(world.status().progressing.reason, kDeadlineExceeded);
+      EXPECT_EQ(world.status().stalled.status, "True");
+      EXPECT_EQ(world.status().reconciling.status, "");
       EXPECT_THAT(world.status().progressing.message, testing::HasSubstr("Unpulled"));
     }
   }

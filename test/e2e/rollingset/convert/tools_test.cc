@@ -1,4 +1,5 @@
-// RollingSet in kubectl and Kustomize.
+// RollingSet in kubectl, Helm and Kustomize.
+#include <absl/strings/str_cat.h>
 #include <absl/strings/str_replace.h>
 
 #include <filesystem>
@@ -10,6 +11,7 @@
 #include "agent/rollingset/api/keys.h"
 #include "agent/rollingset/convert/kinds.h"
 #include "sdk/file.h"
+#include "test/e2e/adoption/workstation/workstation.h"
 #include "test/e2e/rollingset/workload/workload.h"
 
 namespace spillway::e2e {
@@ -107,6 +109,36 @@ TEST(Schema, ServerSideApplyTakesTheEmptyKeysThatChartsLeave) {
           << kind.name << spec;
     }
   }
+}
+
+TEST(Helm, WaitsForARolloutAndRollsABrokenOneBack) {
+  Workload web = {.ns = "charted", .replicas = 2, .spec = "minReadySeconds: 2"};
+  const test::TempDir chart;
+  chart.Write("Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}");
+  const auto release = [&] {
+    chart.Write("templates/web.yaml", web.Manifest());
+    return AtWorkstation(absl::StrCat("helm upgrade --install web ", chart.path(), " -n ", web.ns,
+                                      " --create-namespace --rollback-on-failure --timeout 90s"));
+  };
+  const auto expect_rolled_out = [&] {
+    const rollingset::Set set = web.Get();
+    EXPECT_EQ(set.status.current_revision, set.revision);
+    EXPECT_GE(set.status.counts.available, 2);
+    return set.revision;
+  };
+  std::string good;
+  for (const char* image : {kFirstImage, kSecondImage}) {
+    web.image = image;
+    const test::Outcome released = release();
+    ASSERT_EQ(released.code, 0) << released.output;
+    good = expect_rolled_out();
+  }
+
+  web.image = "lab.local/web:mistyped";
+  web.spec += ", progressDeadlineSeconds: 5";
+  EXPECT_THAT(release().output, HasSubstr("has been rolled back"));
+  EXPECT_EQ(expect_rolled_out(), good);
+  Says("helm uninstall web -n " + web.ns);
 }
 
 // By kind, with a RollingSet spelt as a Deployment.
