@@ -3,6 +3,8 @@
 #include <absl/algorithm/container.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/strip.h>
 
 #include <utility>
 
@@ -78,7 +80,12 @@ class Converter {
     YamlNode* items = kind.ends_with("List") ? Child(&node, "items") : nullptr;
     if (node.kind == NodeKind::kList) items = &node;
     if (items) {
-      for (YamlNode& item : items->children) SPILLWAY_RETURN_IF_ERROR(Collect(item));
+      for (YamlNode& item : items->children) {
+        if (kind != "List" && !kind.empty() && !Child(&item, "kind"))
+          return Error(item,
+                       "the items of this " + kind + " have no kind; save it with kubectl get");
+        SPILLWAY_RETURN_IF_ERROR(Collect(item));
+      }
     } else if (node.kind != NodeKind::kMap) {
       return Error(node,
                    "not a Kubernetes object, which has apiVersion and kind; remove this text");
@@ -199,12 +206,23 @@ class Converter {
   std::vector<std::string> notes_;
 };
 
+// JSON objects one after another, as jq writes them, are no YAML. A List of them is, and keeps
+// their line numbers.
+std::string WithStreamAsList(absl::string_view text) {
+  std::string items(absl::StripPrefix(text, "\xEF\xBB\xBF"));
+  if (!items.starts_with('{') ||
+      absl::StrReplaceAll({{"}\n{", "},\n{"}, {"}\r\n{", "},\r\n{"}}, &items) == 0) {
+    return std::string(text);
+  }
+  return absl::StrCat(R"({"apiVersion": "v1", "kind": "List", "items": [)", items, "]}\n");
+}
+
 }  // namespace
 
 absl::StatusOr<ConvertedText> ConvertText(absl::string_view text, absl::string_view file,
                                           const Direction& direction,
                                           const std::set<std::string>& names) {
-  SPILLWAY_ASSIGN_OR_RETURN(YamlEditor editor, YamlEditor::Open(text, file));
+  SPILLWAY_ASSIGN_OR_RETURN(YamlEditor editor, YamlEditor::Open(WithStreamAsList(text), file));
   return Converter(editor, file, direction, names).Run();
 }
 

@@ -188,6 +188,7 @@ absl::StatusOr<std::vector<MoveStep>> PrepareTarget(const MoveState& state) {
   }
   SPILLWAY_RETURN_IF_ERROR(CheckTarget(state));
   Json patch = IfUnchanged(state.target);
+  std::string update = absl::StrCat("update ", name, " to match ", SourceName(state));
   // A target that somebody else made is taken as it is, but for its size.
   const std::string origin = kube::TextMap(state.target, "metadata.annotations")[kConvertedFrom];
   const bool our_copy = origin.starts_with(Text(state.source, "metadata.uid"));
@@ -200,12 +201,11 @@ absl::StatusOr<std::vector<MoveStep>> PrepareTarget(const MoveState& state) {
     patch.push_back(Add("/spec/replicas", replicas));
   } else if (const Json managers = InheritedManagers(state); our_copy && !managers.is_null()) {
     patch.push_back(Add("/metadata/managedFields", managers));
+    update = absl::StrCat("give ", name, " the field managers of ", SourceName(state));
   }
   if (patch.size() > 1) {
     return std::vector<MoveStep>{
-        {Kind::kUpdate, absl::StrCat("update ", name, " to match ", SourceName(state)),
-         resource.Path(state.ns, state.name), patch},
-        await};
+        {Kind::kUpdate, update, resource.Path(state.ns, state.name), patch}, await};
   }
   if (const std::string why = WhyUnavailable(state.target); !why.empty())
     return std::vector<MoveStep>{{await.kind, absl::StrCat(await.description, ": ", why)}};

@@ -130,11 +130,21 @@ TEST(ConvertText, AnAutoscalerFollowsOnlyAWorkloadThatIsBesideItOrNamed) {
             As(kRollingSet, api) + As(kDeployment, other));
 }
 
+TEST(ConvertText, JsonObjectsOneAfterAnotherBecomeAList) {
+  const std::string object = R"({"apiVersion": "$V", "kind": "$K"})";
+  for (const std::string end : {"\n", "\r\n"}) {
+    EXPECT_EQ(Convert(As(kDeployment, object + end + object + end)),
+              As(kRollingSet, R"({"apiVersion": "v1", "kind": "List", "items": [)" + object + "," +
+                                  end + object + end + "]}\n"));
+  }
+}
+
 TEST(ConvertText, ErrorsNameTheFileTheKeyAndTheRemedy) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"# nothing\n", "f: holds no object"},
       {"Release web has been upgraded.\n", "f:1: not a Kubernetes object"},
       {"replicaCount: 2\n", "f:1: kind is missing"},
+      {"kind: DeploymentList\nitems: [{spec: {}}]\n", "f:2: the items of this DeploymentList"},
       {"kind: Deployment\napiVersion: extensions/v1beta1\n", "f:2: apiVersion of Deployment"},
       {"kind: Deployment\n", "is missing; write apps/v1"},
       {"apiVersion: apps/v1\nkind: deployment\n", "f:2: kind: write Deployment"},
