@@ -22,8 +22,8 @@ struct DiskConfig {
     fields.Int("minFreeInodesPercent", &min_free_inodes_percent, "The same, for inodes.", 0, 99);
     fields.Duration("grace", &grace, "Its termination grace.", absl::Seconds(1));
     fields.Memory("podMost", &pod_most,
-                  "A pod that holds more than this and its request leaves by drain, however much "
-                  "is free. 0 means no limit.");
+                  "A pod over 10 minutes old that holds more than this and its request leaves by "
+                  "drain, however much is free. 0 means no limit.");
     fields.String("kubeletDir", &kubelet_dir, "kubelet's root, whose pods/ holds the emptyDirs.");
     fields.String("runtimeDir", &runtime_dir, "Where containers' writable layers are.");
     fields.String("logDir", &log_dir, "Where their logs are.");

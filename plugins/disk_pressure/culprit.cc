@@ -32,4 +32,9 @@ History::Growth History::GrowthOf(const std::string& uid, int64_t mark) const {
           amount >= fall / 4};
 }
 
+bool WorthEvicting(int64_t usage, int64_t per_second, Shortage shortage) {
+  constexpr int64_t kSoonSeconds = 600;
+  return shortage.free + usage >= shortage.mark || per_second * kSoonSeconds >= shortage.free;
+}
+
 }  // namespace spillway::disk

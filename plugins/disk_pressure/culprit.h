@@ -36,4 +36,12 @@ class History {
   std::deque<Measurement> measurements_;
 };
 
+struct Shortage {
+  int64_t free = 0;
+  int64_t mark = 0;
+};
+
+// Of a pod that is blamed. One that writes slowly beside what others have taken is not.
+bool WorthEvicting(int64_t usage, int64_t per_second, Shortage shortage);
+
 }  // namespace spillway::disk

@@ -14,6 +14,8 @@ using sdk::Level;
 constexpr absl::Duration kPoll = absl::Milliseconds(500);
 constexpr absl::Duration kWhenCalm = absl::Minutes(1);
 constexpr absl::Duration kWithNewPods = absl::Seconds(10);
+// The successor of a pod that needs more than podMost from its start will need it too.
+constexpr absl::Duration kPodMostMinAge = absl::Minutes(10);
 constexpr char kStorage[] = "ephemeral-storage";
 
 // One filesystem's space, or its inodes.
@@ -67,13 +69,15 @@ class DiskPlugin final : public sdk::Builtin {
       const Bytes most = host_.Config<DiskConfig>().pod_most;
       for (const sdk::RankedPod& pod : ranking) {
         if (scope.inodes || most == Bytes() || pod.usage <= std::max(most, pod.request) ||
-            !absl::c_linear_search(pods, pod.pod) || !FindController(*pod.pod)) {
+            !absl::c_linear_search(pods, pod.pod) || !FindController(*pod.pod) ||
+            host_.Now() - ToTime(pod.pod->metadata().creationtimestamp()) < kPodMostMinAge) {
           continue;
         }
         evictions.pods.push_back(
             {Uid(*pod.pod),
              absl::StrCat("The pod holds ", FormatBytes(pod.usage), " of the disk (", name,
-                          "), over eviction.disk.podMost of ", FormatBytes(most), ".")});
+                          "), over eviction.disk.podMost of ", FormatBytes(most),
+                          ". If it needs that much, request it as ephemeral-storage.")});
       }
     }
     return evictions;
@@ -161,9 +165,12 @@ class DiskPlugin final : public sdk::Builtin {
                          .request = Bytes(scope.inodes ? 0 : static_cast<int64_t>(request)),
                          .growth_per_second = Bytes(growth.per_second),
                          .grower = growth.blamed});
+      const bool matters =
+          WorthEvicting(usage->second, growth.per_second, {scope.free, scope.mark});
       const char* excuse = known.shield != sdk::Shield::kNone ? "a critical or skipped pod"
-                           : pod.usage <= pod.request         ? "within its request"
                            : !growth.blamed                   ? "not filling it"
+                           : pod.usage <= pod.request         ? "within its request"
+                           : !matters                         ? "too small and slow to matter"
                                                               : nullptr;
       pod.standing = excuse ? excuse : "filling it";
       pod.rank = !excuse;

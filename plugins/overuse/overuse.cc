@@ -18,6 +18,16 @@ struct OveruseConfig {
   }
 };
 
+// Otherwise a small injected sidecar would set the allowance of the whole pod.
+bool RequestCoversEveryContainer(const Pod& pod) {
+  const auto requests = [](const auto& it) { return it.resources().requests().contains("memory"); };
+  const auto requests_or_ends = [&](const corev1::Container& init) {
+    return requests(init) || init.restartpolicy() != "Always";
+  };
+  return requests(pod.spec()) || (absl::c_all_of(pod.spec().containers(), requests) &&
+                                  absl::c_all_of(pod.spec().initcontainers(), requests_or_ends));
+}
+
 class OverusePlugin final : public sdk::Builtin {
  public:
   explicit OverusePlugin(sdk::Host& host) : host_(host) {}
@@ -68,7 +78,7 @@ class OverusePlugin final : public sdk::Builtin {
       // Only a pod whose successor could run elsewhere.
       if (!known.active || known.cgroup.empty() || known.memory_request == Bytes() ||
           known.shield != sdk::Shield::kNone || !FindController(*known.pod) ||
-          IsDaemonSetPod(*known.pod)) {
+          IsDaemonSetPod(*known.pod) || !RequestCoversEveryContainer(*known.pod)) {
         continue;
       }
       const auto memory = reader_.Memory(known.cgroup, kernel::Reader::Care::kThorough);

@@ -53,6 +53,7 @@ Pod MakePod(const PodState& state) {
   auto& requests = *pod.mutable_spec()->add_containers()->mutable_resources()->mutable_requests();
   requests["memory"].set_string(FormatBytesExactly(state.request));
   for (const auto& [resource, amount] : state.requests) requests[resource].set_string(amount);
+  if (state.container_without_request) pod.mutable_spec()->add_containers()->set_name("other");
   pod.mutable_status()->set_phase("Running");
   auto& status = *pod.mutable_status()->add_containerstatuses();
   status.set_containerid("containerd://id" + state.name);

@@ -42,6 +42,8 @@ struct PodState {
   double stalled_percent = 0;
   // Whether its status says that its container runs.
   bool shown_running = true;
+  // A second one, in its spec alone.
+  bool container_without_request = false;
 };
 
 // Its UID is "uid-" and its name.

@@ -34,6 +34,7 @@ TEST_F(Simulation, OnlyAPodThatStaysFarOverItsRequestAndCanMoveGoesForOveruse) {
   machine.Add({.name = "cache", .anon = MiB(10), .request = MiB(100), .cache = GiB(1)});
   machine.Add({.name = "bare", .anon = GiB(1), .request = MiB(100), .owner = ""});
   machine.Add({"bursts", GiB(1), MiB(100)});
+  machine.Add({"only-its-sidecar-requests", GiB(1), MiB(8)}).container_without_request = true;
   Run(
       Minutes(4), [] {}, Seconds(5));
   EXPECT_THAT(requests, IsEmpty());
@@ -65,6 +66,35 @@ TEST(DiskHistory, BlamesNobodyForAnImagePullNorAtFirstSight) {
   EXPECT_FALSE(history.GrowthOf("logs", 200).blamed);
   history.Add({absl::FromUnixSeconds(60), 100, {{"logs", 5060}}});
   EXPECT_FALSE(history.GrowthOf("logs", 200).blamed);
+}
+
+TEST(DiskFiller, GoesOnlyIfThatEndsTheShortageOrItWouldSoonTakeTheRest) {
+  const disk::Shortage shortage = {.free = 6000, .mark = 10'000};
+  EXPECT_FALSE(disk::WorthEvicting(/*usage=*/1000, /*per_second=*/1, shortage));
+  EXPECT_TRUE(disk::WorthEvicting(4000, 1, shortage));
+  EXPECT_TRUE(disk::WorthEvicting(1000, 10, shortage));
+}
+
+TEST_F(Simulation, APodThatStartsOverPodMostGetsTenMinutes) {
+  plugin_name = "disk-pressure-eviction-plugin";
+  config = ConfigOf("{disk: {podMost: 1Mi, minFreePercent: 0, minFreeInodesPercent: 0}}");
+  now = absl::FromUnixSeconds(1);
+  for (const std::string name : {"large", "asked", "small"}) {
+    machine.Add({.name = name, .requests = {{"ephemeral-storage", name == "asked" ? "1Gi" : "0"}}});
+    machine.Write();
+    const std::string folder =
+        machine.root() + "/var/lib/kubelet/pods/uid-" + name + "/volumes/kubernetes.io~empty-dir";
+    ASSERT_OK(MakeDirectories(folder));
+    ASSERT_OK(
+        WriteFileAtomically(folder + "/file", std::string(name == "small" ? 1 : 2 << 20, 'x')));
+  }
+  Run(
+      Minutes(9), [] {}, Seconds(10));
+  EXPECT_THAT(requests, IsEmpty());
+  Run(
+      Minutes(2), [] {}, Seconds(10));
+  EXPECT_THAT(evicted, ElementsAre("large"));
+  EXPECT_THAT(rulings.at(0).nomination.victim.reason, HasSubstr("ephemeral-storage"));
 }
 
 TEST(DiskFiles, AFileCountsOnceAndALinkIsNotFollowed) {
