@@ -53,7 +53,7 @@ struct ScopeReport {
   std::string grower;
   double some_stalled = 0;
   double full_stalled = 0;
-  // Only for the first scope.
+  // For memory, only the first scope has one.
   std::vector<RankedPod> ranking;
   // The last minute; only in a report that goes with a decision.
   std::vector<HeadroomSample> trace;

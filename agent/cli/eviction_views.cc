@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include "agent/base/text.h"
 #include "agent/cli/figures.h"
@@ -123,14 +124,18 @@ std::string RankingView(const google::protobuf::RepeatedPtrField<pb::RankedPod>&
 }
 
 std::string OtherResourcesView(const pb::TopOutput& top, int most, bool narrow) {
-  std::string text;
+  std::string text, resource;
   for (const pb::Ranking& ranking : top.ranking().others()) {
-    google::protobuf::RepeatedPtrField<pb::Scope> scopes;
-    for (const pb::Scope& scope : top.pressure().other_scopes()) {
-      if (scope.resource() == ranking.resource()) *scopes.Add() = scope;
+    if (std::exchange(resource, ranking.resource()) != ranking.resource()) {
+      google::protobuf::RepeatedPtrField<pb::Scope> scopes;
+      for (const pb::Scope& scope : top.pressure().other_scopes()) {
+        if (scope.resource() == resource) *scopes.Add() = scope;
+      }
+      absl::StrAppend(&text, "\nPressure on ", Printable(resource), ":\n",
+                      ScopesView(scopes, narrow));
     }
-    absl::StrAppend(&text, "\nPressure on ", Printable(ranking.resource()), ":\n",
-                    ScopesView(scopes, narrow), "\n",
+    if (ranking.pods().empty()) continue;
+    absl::StrAppend(&text, "\nPods in ", Printable(ranking.scope()), ":\n",
                     RankingView(ranking.pods(), most, ranking.counts()));
   }
   return text;

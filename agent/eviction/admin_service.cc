@@ -5,12 +5,10 @@
 namespace spillway::eviction {
 namespace {
 
-void Fill(const sdk::Report& report, pb::Ranking& ranking) {
-  if (!report.OfMemory()) ranking.set_resource(report.resource);
-  if (report.scopes.empty()) return;
-  ranking.set_scope(report.scopes[0].name);
-  ranking.set_counts(report.scopes[0].counts);
-  for (const sdk::RankedPod& pod : report.scopes[0].ranking) *ranking.add_pods() = ToRanked(pod);
+void Fill(const sdk::ScopeReport& scope, pb::Ranking& ranking) {
+  ranking.set_scope(scope.name);
+  ranking.set_counts(scope.counts);
+  for (const sdk::RankedPod& pod : scope.ranking) *ranking.add_pods() = ToRanked(pod);
 }
 
 class Service final : public pb::Eviction::Service {
@@ -40,9 +38,17 @@ class Service final : public pb::Eviction::Service {
   grpc::Status GetRanking(grpc::ServerContext*, const pb::GetRankingRequest*,
                           pb::Ranking* ranking) override {
     const auto overview = manager_.overview();
-    if (overview->report) Fill(*overview->report, *ranking);
-    for (const auto& [plugin, other] : overview->other_reports)
-      Fill(*other, *ranking->add_others());
+    if (overview->report && !overview->report->scopes.empty())
+      Fill(overview->report->scopes[0], *ranking);
+    for (const auto& [plugin, report] : overview->other_reports) {
+      for (const sdk::ScopeReport& scope : report->scopes) {
+        const bool first = &scope == &report->scopes.front();
+        if (!first && scope.counts && scope.level == sdk::Level::kNone) continue;
+        pb::Ranking& other = *ranking->add_others();
+        other.set_resource(report->resource);
+        Fill(scope, other);
+      }
+    }
     return grpc::Status::OK;
   }
 

@@ -85,7 +85,8 @@ void SetEvidence(const Report& report, Spec& spec) {
                          (!report.kernel_kill || report.kernel_kill->own_limit);
   const bool cut_short = spec.pod().action() != "raised";
   // It went for something other than its use of memory, such as the disk.
-  if (report.what.type == Type::kEviction && report.what.usage == Bytes()) return;
+  if (report.what.type == Type::kEviction && report.what.usage == Bytes())
+    return spec.clear_curve();
   const limit::Diagnosis diagnosis =
       limit::Diagnose(evidence, met_limit ? limit : std::nullopt, report.finished && !cut_short);
   spec.set_diagnosis(diagnosis.kind);

@@ -81,7 +81,9 @@ TEST_F(Disk, APodThatFillsItIsEvictedBeforeItsNeighboursWriteFails) {
   }));
   EXPECT_THAT(
       Spillway(AgentPod("node1"), {"top"}).value_or(""),
-      testing::AllOf(HasSubstr("Pressure on disk"), HasSubstr("/var/lib/kubelet/pods inodes")));
+      testing::AllOf(HasSubstr("Pressure on disk"), HasSubstr("/var/lib/kubelet/pods inodes"),
+                     HasSubstr("Pods in /var/lib/kubelet/pods:"),
+                     HasSubstr("Pods in /var/lib/containerd:")));
   // Its writable layer, on another filesystem.
   EXPECT_THAT(Spillway(AgentPod("node1"), {"explain", "neighbour"}).value_or(""),
               HasSubstr("disk (/var/lib/containerd): it uses 7"));
