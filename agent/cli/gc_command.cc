@@ -37,7 +37,9 @@ std::string ReservationTable(const v1::Report& report) {
     for (const v1::Reservation& item : *list) {
       const std::string owner = item.owner().substr(0, kShortIdLength);
       rows.push_back({item.pool(), item.address(),
-                      item.pod().empty() ? owner : absl::StrCat(item.pod(), " (", owner, ")"),
+                      item.pod().empty() || owner.empty()
+                          ? item.pod() + owner
+                          : absl::StrCat(item.pod(), " (", owner, ")"),
                       item.verdict(), item.evidence()});
     }
   }
@@ -55,8 +57,11 @@ std::string TraceTable(const v1::Report& report) {
 std::string Render(const v1::Report& report) {
   std::vector<std::string> parts;
   if (report.dry_run()) parts.emplace_back("Dry run: what is Releasable would be freed.\n");
-  parts.push_back(report.pools().empty() ? "No pool or network is collected here.\n"
-                                         : PoolTable(report));
+  parts.push_back(
+      report.pools().empty()
+          ? "No pool or network is collected here. An agent has its node's networks, and "
+            "the leader the pools: --kubeconfig asks the leader, and --node an agent.\n"
+          : PoolTable(report));
   if (report.reservations_size() + report.released_size() > 0) {
     parts.push_back(ReservationTable(report));
   }

@@ -35,7 +35,7 @@ ProofResult Prover::Seek(const Reservation& suspect, const std::string& node, ab
   if (nodes.empty()) return Unproven("there is no node to ask", absl::InfiniteFuture());
   ProofResult all =
       Proven(Proof::kSandboxGone,
-             absl::StrCat("its node is unknown, and none of the ", nodes.size(), " nodes has it"));
+             absl::StrCat("its node is unknown, and no node has it (", nodes.size(), " asked)"));
   for (const std::string& name : nodes) {
     const ProofResult one = SeekFrom(suspect, name, now, context);
     all.awaits_answer |= one.awaits_answer;
