@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Builds and runs the tests, tier by tier: test.sh BUILD_DIR [unit] [guest] [lab] [long]
 # With no tier named, it runs all but the long one. Two programs run at a time, each with a lab or
-# a cgroup of its own; CTEST_PARALLEL_LEVEL sets another number.
+# a cgroup of its own, or four of the long ones, which mostly wait. CTEST_PARALLEL_LEVEL sets another
+# number.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 build=$1
@@ -17,11 +18,12 @@ fi
 cmake --build "$build"
 scripts/image.sh "$build/bin/spillway" "$build/spillway-image.tar"
 
-export CTEST_PARALLEL_LEVEL=${CTEST_PARALLEL_LEVEL:-2}
 status=0
 for tier in "${tiers[@]}"; do
   echo "test: $tier"
-  ctest --test-dir "$build" --label-regex "^$tier\$" --output-on-failure --no-tests=ignore || status=1
+  [[ $tier == long ]] && at_once=4 || at_once=2
+  ctest --test-dir "$build" --label-regex "^$tier\$" --parallel "${CTEST_PARALLEL_LEVEL:-$at_once}" \
+    --output-on-failure --no-tests=ignore || status=1
   # ctest hides the output of a program that passes, and with it the reasons for its skips.
   if grep -hE -A1 ': Skipped$|^skipped:' "$build/Testing/Temporary/LastTest.log"; then
     [[ ${CI:-} != true ]] || status=1

@@ -1,7 +1,11 @@
 #include <absl/strings/match.h>
+#include <absl/strings/str_cat.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
+#include <fcntl.h>
+#include <sys/mman.h>
 
+#include <filesystem>
 #include <iostream>
 #include <regex>
 
@@ -43,6 +47,22 @@ std::set<std::string> WordsOf(const std::string& text) {
   return words;
 }
 
+// A container that has read its program from the disk is charged for it. At its limit it can then
+// drop and read those pages for many minutes before the kernel gives up. So they are mapped here.
+void KeepBusyboxInMemory(const std::string& node) {
+  const std::string snapshots =
+      absl::StrCat(getenv("LAB_STATE"), "/", node,
+                   "/var-lib/containerd/io.containerd.snapshotter.v1.overlayfs/snapshots");
+  int kept = 0;
+  for (const auto& snapshot : std::filesystem::directory_iterator(snapshots)) {
+    const std::filesystem::path program = snapshot.path() / "fs/bin/busybox";
+    const Fd fd(open(program.c_str(), O_RDONLY | O_CLOEXEC));
+    kept += fd && mmap(nullptr, file_size(program), PROT_READ, MAP_SHARED | MAP_POPULATE, fd.get(),
+                       0) != MAP_FAILED;
+  }
+  EXPECT_GT(kept, 0) << snapshots;
+}
+
 TEST(Tutorial, EachCommandWorksAndSaysWhatThePageShows) {
   SPILLWAY_REQUIRE_LAB();
   ASSERT_OK(LoadSpillwayImage());
@@ -51,6 +71,7 @@ TEST(Tutorial, EachCommandWorksAndSaysWhatThePageShows) {
                             "lab.local/busybox:1", "docker.io/library/busybox:1.37"})
                   .code,
               0);
+    KeepBusyboxInMemory(node);
   }
   const std::vector<Step> steps = StepsOf("docs/tutorial.md");
   ASSERT_GT(steps.size(), 8);

@@ -29,8 +29,13 @@ void ExpectUnharmed(const LeakingService& service) {
   EXPECT_TRUE(harm.finished);
   EXPECT_EQ(harm.oom_kills, 0);
   EXPECT_GT(harm.tally.sent, 100);
-  EXPECT_THAT(harm.tally.failures, IsEmpty());
-  EXPECT_GE(harm.least_ready, service.replicas - (service.kind == "StatefulSet"));
+  const std::string events =
+      Kubectl({"get", "events", "-n", harm.ns, "--sort-by=.firstTimestamp", "-o",
+               "custom-columns=:.firstTimestamp,:.involvedObject.name,:.reason"})
+          .value_or("");
+  EXPECT_THAT(harm.tally.failures, IsEmpty()) << events;
+  EXPECT_GE(harm.least_ready, service.replicas - (service.kind == "StatefulSet"))
+      << harm.at_least_ready << events;
   // The ceiling lasts 44 s, which is about three turns. A StatefulSet's last pod may meet it while
   // it drains, and is then stopped a little early.
   if (service.kind != "StatefulSet") {

@@ -1,1 +1,1 @@
-spillway_test(TIER long DEPS test_e2e_guest_node_bed)
+spillway_test(TIER long BUSY DEPS test_e2e_guest_node_bed)

@@ -35,17 +35,24 @@ class Runs {
     harm.runs_ended = static_cast<int>(ended_.size());
     harm.oom_kills = static_cast<int>(killed_.size());
     harm.least_ready = least_ready_;
+    harm.at_least_ready = at_least_ready_;
   }
 
  private:
   void See(const Pod& pod, bool gone) {
-    const auto ready = std::ranges::count_if(pods_.List(), [](const PodPtr& it) {
-      return podstate::IsReady(*it) && !IsTerminating(*it);
-    });
+    int ready = 0;
+    std::string scene = absl::FormatTime(absl::Now(), absl::UTCTimeZone());
+    for (const PodPtr& it : pods_.List()) {
+      ready += podstate::IsReady(*it) && !IsTerminating(*it);
+      absl::StrAppend(&scene, "; ", it->metadata().name(), podstate::IsReady(*it) ? "" : " unready",
+                      IsTerminating(*it) ? " terminating" : "");
+    }
     const absl::MutexLock lock(&mutex_);
     // The first list arrives one pod at a time.
-    if (ready >= replicas_ || least_ready_ != INT_MAX)
-      least_ready_ = std::min(least_ready_, static_cast<int>(ready));
+    if ((ready >= replicas_ || least_ready_ != INT_MAX) && ready < least_ready_) {
+      least_ready_ = ready;
+      at_least_ready_ = scene;
+    }
     for (const corev1::ContainerStatus& status : pod.status().containerstatuses()) {
       for (const corev1::ContainerState* state : {&status.laststate(), &status.state()}) {
         const auto& end = state->terminated();
@@ -62,6 +69,7 @@ class Runs {
   mutable absl::Mutex mutex_;
   std::set<std::pair<std::string, int64_t>> ended_, killed_;
   int least_ready_ = INT_MAX;
+  std::string at_least_ready_;
   kube::Informer<Pod> pods_;
   kube::Subscription subscription_;
 };

@@ -34,6 +34,8 @@ struct Harm {
   int oom_kills = 0;
   // The fewest replicas that were Ready at once.
   int least_ready = 0;
+  // When that was, and the pods' states.
+  std::string at_least_ready;
   // Of four kept connections. Empty for a Job.
   Tally tally;
   bool finished = false;

@@ -34,6 +34,7 @@ using rollingset::kRollingSet;
 using rollingset::WorkloadKind;
 
 constexpr kube::Resource kConfigMaps{"v1", "configmaps"};
+constexpr absl::Duration kPatience = absl::Minutes(5);
 
 // Each kind has the namespace of its own name, so that all other names can be the same.
 kube::Response ApplyAs(const WorkloadKind& kind, const kube::Resource& resource,
@@ -81,6 +82,12 @@ Json Essence(const Json& pod) {
   return flat;
 }
 
+Json PodsOf(const WorkloadKind& kind, const App& app) {
+  const std::string path =
+      kube::WithQuery(kube::kPods.Collection(kind.word), "labelSelector", "app=" + app.name);
+  return kube::Items(Api().Get(path).json(), "items");
+}
+
 // Fails until the rollout has ended, and every pod has printed the config that it read.
 absl::StatusOr<Json> SettledPods(const WorkloadKind& kind, const App& app) {
   const auto unsettled = [&](const std::string& why) {
@@ -89,11 +96,7 @@ absl::StatusOr<Json> SettledPods(const WorkloadKind& kind, const App& app) {
   const Json workload = Api().Get(kind.resource.Path(kind.word, app.name)).json();
   if (const std::string why = rollingset::WhyUnavailable(workload); !why.empty())
     return unsettled(why + " " + kube::Dump(kube::At(workload, "status")));
-  const Json list = Api()
-                        .Get(kube::WithQuery(kube::kPods.Collection(kind.word), "labelSelector",
-                                             "app=" + app.name))
-                        .json();
-  const Json& pods = kube::Items(list, "items");
+  const Json pods = PodsOf(kind, app);
   if (std::ssize(pods) != app.replicas) return unsettled(absl::StrCat(pods.size(), " pods"));
   Json essences = Json::array();
   for (const Json& pod : pods) {
@@ -125,13 +128,22 @@ void RunSeed(int seed, size_t length) {
     if (!edit.settles) continue;
     const auto agree = [&] {
       // Looking more often would take the CPU from the pods.
-      absl::SleepFor(absl::Milliseconds(750));
+      absl::SleepFor(absl::Milliseconds(1500));
       return (status = Compare(edit.app)).ok();
     };
-    ASSERT_TRUE(WaitUntil(agree, absl::Minutes(3))) << story << "\n" << status;
+    ASSERT_TRUE(WaitUntil(agree, kPatience)) << story << "\n" << status;
   }
   for (const WorkloadKind& kind : {kDeployment, kRollingSet})
     EXPECT_OK(Api().Delete(kind.resource.Path(kind.word, edits[0].app.name), {}).status());
+  // Otherwise a busy kubelet falls ever further behind.
+  EXPECT_TRUE(WaitUntil(
+      [&] {
+        absl::SleepFor(absl::Seconds(1));
+        return PodsOf(kDeployment, edits[0].app).empty() &&
+               PodsOf(kRollingSet, edits[0].app).empty();
+      },
+      kPatience))
+      << story;
   std::printf("seed %d agrees\n", seed);
   std::fflush(stdout);
 }

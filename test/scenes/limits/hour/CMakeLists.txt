@@ -1,1 +1,1 @@
-spillway_test(TIER long DEPS test_scenes_limits_real)
+spillway_test(TIER long TIMEOUT 9000 DEPS test_scenes_limits_real)
