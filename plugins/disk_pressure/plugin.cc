@@ -68,8 +68,7 @@ class DiskPlugin final : public sdk::Builtin {
       if (scope.is_short()) Relieve(name, scope, ranking, pods, evictions);
       const Bytes most = host_.Config<DiskConfig>().pod_most;
       for (const sdk::RankedPod& pod : ranking) {
-        if (scope.inodes || most == Bytes() || pod.usage <= std::max(most, pod.request) ||
-            !absl::c_linear_search(pods, pod.pod) || !FindController(*pod.pod) ||
+        if (!OverPodMost(scope, pod) || !absl::c_linear_search(pods, pod.pod) ||
             host_.Now() - ToTime(pod.pod->metadata().creationtimestamp()) < kPodMostMinAge) {
           continue;
         }
@@ -149,6 +148,12 @@ class DiskPlugin final : public sdk::Builtin {
     }
   }
 
+  bool OverPodMost(const Scope& scope, const sdk::RankedPod& pod) {
+    const Bytes most = host_.Config<DiskConfig>().pod_most;
+    return !scope.inodes && most > Bytes() && pod.usage > std::max(most, pod.request) &&
+           FindController(*pod.pod);
+  }
+
   // Those to blame by their growth, and then the rest by their usage.
   std::vector<sdk::RankedPod> Rank(const Scope& scope) {
     std::vector<sdk::RankedPod> ranking;
@@ -173,6 +178,8 @@ class DiskPlugin final : public sdk::Builtin {
                            : !matters                         ? "too small and slow to matter"
                                                               : nullptr;
       pod.standing = excuse ? excuse : "filling it";
+      if (known.shield == sdk::Shield::kNone && OverPodMost(scope, pod))
+        pod.standing = "over podMost, which counts from 10 minutes of age";
       pod.rank = !excuse;
     }
     absl::c_stable_sort(ranking, [](const sdk::RankedPod& a, const sdk::RankedPod& b) {

@@ -91,6 +91,8 @@ TEST_F(Simulation, APodThatStartsOverPodMostGetsTenMinutes) {
   Run(
       Minutes(9), [] {}, Seconds(10));
   EXPECT_THAT(requests, IsEmpty());
+  EXPECT_THAT(report.scopes.at(0).ranking,
+              testing::Contains(testing::Field(&sdk::RankedPod::standing, HasSubstr("podMost"))));
   Run(
       Minutes(2), [] {}, Seconds(10));
   EXPECT_THAT(evicted, ElementsAre("large"));
