@@ -12,6 +12,7 @@
 #include "agent/drain/times.h"
 #include "agent/kube/backoff.h"
 #include "agent/podstate/gates.h"
+#include "agent/podstate/rescue_turn.h"
 #include "agent/podstate/writes.h"
 #include "sdk/status_macros.h"
 
@@ -45,7 +46,9 @@ bool MayBeOutdated(const Attempt& attempt, const Pod* cached) {
     return false;
   if (!cached || IsTerminating(*cached) || (!attempt.uid.empty() && attempt.uid != Uid(*cached)))
     return true;
-  return !podstate::IsReady(*cached) && !podstate::IsIsolated(*cached);
+  // An agent evicts as soon as it sees a rescue's turn, which is what opts the pod in to drain.
+  const bool turn_unseen = attempt.from_agent && !podstate::HasTurn(*cached);
+  return (!podstate::IsReady(*cached) || turn_unseen) && !podstate::IsIsolated(*cached);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "agent/base/metrics_registry.h"
+#include "agent/podstate/rescue_turn.h"
 #include "test/agent/control/simulated/simulated.h"
 #include "test/agent/kube/fake/fake_client.h"
 #include "test/agent/traffic/sample/sample.h"
@@ -51,18 +52,19 @@ class InterceptorTest : public testing::Test {
     if (request.path.starts_with("/api/v1/namespaces?"))
       return List(R"({"metadata": {"name": "ns", "labels": {"spillway.dev/traffic": "enabled"}}})");
     if (request.path.starts_with("/api/v1/services"))
-      return List(
-          R"({"metadata": {"name": "web", "namespace": "ns"}, "spec": {"selector": {"app": "web"}}})");
+      return List(R"(
+          {"metadata": {"name": "web", "namespace": "ns"}, "spec": {"selector": {"app": "web"}}},
+          {"metadata": {"name": "web", "namespace": "plain"}, "spec": {"selector": {"app": "web"}}})");
     if (absl::StrContains(request.path, "targetgroupbindings")) return List("");
     if (errors_-- > 0) return test::Refusal(500, "InternalError");
     if (absl::StrContains(request.path, "poddisruptionbudgets")) return List("");
     if (absl::StrContains(request.path, "replicasets")) return test::Ok(kReplicaSet);
     if (absl::StrContains(request.path, "deployments")) return test::Ok(kDeployment);
-    Pod pod = test::WebPod();
+    Pod pod = stored_;
     if (request.method == "PATCH") {
       patch_ = kube::ParseJson(request.body);
       test::StartDrain(pod, podstate::Cause::kEviction, absl::Now());
-      pods_.Put("ns/web", pod, Uid(pod));
+      pods_.Put(FullName(pod), pod, Uid(pod));
     }
     return InProtobuf(pod);
   }
@@ -70,7 +72,7 @@ class InterceptorTest : public testing::Test {
   module::AdmissionAnswer Evict(const std::string& user = "someone", kube::Json review = {}) {
     interceptor_.Review(
         {.operation = "CREATE",
-         .ns = "ns",
+         .ns = stored_.metadata().namespace_(),
          .name = "web",
          .user = user,
          .json = std::make_shared<kube::Json>(std::move(review))},
@@ -82,9 +84,11 @@ class InterceptorTest : public testing::Test {
     Pod pod = test::WebPod({{"app", "web"}, {kTemplateHash, "h"}});
     test::SetController(pod, "ReplicaSet");
     pod.mutable_metadata()->mutable_ownerreferences(0)->set_uid("set");
-    pods_.Put("ns/web", pod);
+    pods_.Put("ns/web", stored_ = pod);
   }
 
+  // As the API server has it.
+  Pod stored_ = test::WebPod();
   std::atomic<int> errors_ = 0;
   kube::Json patch_;
   std::promise<module::AdmissionAnswer> answer_;
@@ -155,6 +159,15 @@ TEST_F(InterceptorTest, DrainsAPodThatTheCacheStillShowsAsUnready) {
   test::SetCondition(starting, "Ready", false);
   pods_.Put("ns/web", starting);
   EXPECT_THAT(Evict().json_patch, HasSubstr("dryRun"));
+}
+
+TEST_F(InterceptorTest, DrainsARescuedPodWhoseTurnTheCacheDoesNotShowYet) {
+  stored_.mutable_metadata()->set_namespace_("plain");
+  pods_.Put("plain/web", stored_);
+  (*stored_.mutable_metadata()->mutable_annotations())[podstate::kRescuing] = Uid(stored_);
+  Evict("agent", kube::ParseJson(R"({"object": {"metadata": {"annotations":
+                                       {"spillway.dev/drain": "rescue"}}}})"));
+  EXPECT_THAT(events_.Reasons(), ElementsAre("DrainStarted"));
 }
 
 TEST_F(InterceptorTest, DrainsAPodThatTheCacheLacks) {
