@@ -143,7 +143,7 @@ cmd_up() {
   start_script >"$boot/start"
   ((joins)) || cmdline+=' systemd.mask=containerd.service'
   args=(
-    -accel 'tcg,thread=multi' -cpu qemu64 -smp "$cpus" -m "$mem" -nodefaults -display none -no-reboot
+    -accel 'tcg,thread=multi' -cpu 'qemu64,-cx16' -smp "$cpus" -m "$mem" -nodefaults -display none -no-reboot
     -daemonize -pidfile "$DIR/pid" -serial "file:$DIR/console.log"
     -kernel "$GUEST_CACHE/vmlinux" -initrd "$GUEST_CACHE/initrd" -append "$cmdline"
     # As fast as a cloud's ordinary disk. Served from this machine's cache, thrashing would be free.

@@ -154,7 +154,7 @@ console=${console:-$work/console}
 cmdline="console=ttyS0 quiet panic=-1 hostname=guest mitigations=off tsc=reliable"
 cmdline+=" no_timer_check cryptomgr.notests vm_cgroup=$cgroup vm_disk=${disk:+1}"
 args=(
-  -accel "tcg,thread=$threads" -cpu qemu64 -smp "$cpus,sockets=$cpus" -m $((node_mb * numa))
+  -accel "tcg,thread=$threads" -cpu 'qemu64,-cx16' -smp "$cpus,sockets=$cpus" -m $((node_mb * numa))
   -nodefaults -nic none -display none -no-reboot -serial "file:$console"
   -kernel "$cache/$series/vmlinux" -initrd "$work/initrd" -append "$cmdline"
   -virtfs "local,path=/,mount_tag=root,security_model=none,readonly=on,multidevs=remap"
